@@ -1,0 +1,1 @@
+"""American option estimates, learned from ticks."""

@@ -1,0 +1,1 @@
+"""Buses and stores. Nothing here knows any finance."""

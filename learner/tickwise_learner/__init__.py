@@ -1,0 +1,1 @@
+"""Evolving ensembles of mixture-density networks."""

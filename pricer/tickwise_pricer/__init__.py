@@ -1,0 +1,1 @@
+"""Contracts, path models and least-squares Monte Carlo."""

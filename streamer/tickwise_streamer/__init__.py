@@ -1,0 +1,1 @@
+"""Ticks: files, simulators, live feeds and the trading clock."""
