@@ -1,1 +1,28 @@
 """American option estimates, learned from ticks."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that the command line starts without numpy and numba.
+_HOMES = {
+    "BlackScholes": "tickwise_pricer.models",
+    "Ensemble": "tickwise_learner.ensemble",
+    "InputError": "tickwise_streamer.errors",
+    "Market": "tickwise_pricer.market",
+    "Option": "tickwise_pricer.contracts",
+    "price": "tickwise_pricer.pricing",
+    "read_ticks": "tickwise_streamer.sources",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tickwise' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

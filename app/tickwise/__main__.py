@@ -1,0 +1,3 @@
+from tickwise.cli.main import main
+
+main()
