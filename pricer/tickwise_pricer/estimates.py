@@ -1,0 +1,108 @@
+"""What a pricing returns, and the message that carries a symbol's chain."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from tickwise_learner.status import Status
+from tickwise_pricer.contracts import Right, Style
+from tickwise_streamer.errors import InputError
+
+FORMAT = 1
+
+
+class Estimate(Struct, frozen=True, gc=False):
+    """One option's value. What was not asked for, or does not apply, is None."""
+
+    right: Right
+    style: Style
+    strike: float
+    years: float
+    price: float
+    stderr: float
+    """The standard error of the simulation."""
+    low: float | None
+    high: float | None
+    """A 90% band for the error of having learned from finite history."""
+    delta: float | None
+    gamma: float | None
+    vega: float | None
+    rho: float | None
+    psi: float | None
+    """Vega, rho and psi are per 1.00 of volatility, rate and yield."""
+    theta: float | None
+    """Per year elapsed."""
+    premium: float
+    """What early exercise adds to the European value."""
+    exercise_now: bool
+    rate: float
+    """The zero rate to expiry."""
+    paths: int
+    converged: bool
+    """False if the budget ran out before ``stderr`` reached the tolerance."""
+    upper_bound: float | None = None
+    boundary: tuple[tuple[float, float], ...] | None = None
+    """Years from now, and the spot at which exercise begins."""
+    expiry: str | None = None
+
+
+class Chain(Struct, frozen=True, kw_only=True):
+    """A symbol's estimates at one tick, with all that it takes to repeat them."""
+
+    format: int = FORMAT
+    symbol: str
+    time: int
+    """Nanoseconds since 1970, UTC."""
+    rank: int
+    spot: float
+    revision: int
+    settings_revision: int = 0
+    priced_revision: int
+    """The forecast of the last full pricing. A later ``revision`` is a refresh of that one."""
+    seed: int
+    rate: float | dict[str, float]
+    dividend_yield: float
+    status: Status
+    estimates: list[Estimate]
+
+    @property
+    def refreshed(self) -> bool:
+        return self.revision != self.priced_revision
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One flat record for each estimate."""
+        head = {"symbol": self.symbol, "time": _iso(self.time), "spot": self.spot}
+        tail = {
+            "dividend_yield": self.dividend_yield,
+            "revision": self.revision,
+            "seed": self.seed,
+            "refreshed": self.refreshed,
+            "suspect": self.status.suspect,
+        }
+        return [head | msgspec.structs.asdict(estimate) | tail for estimate in self.estimates]
+
+
+class _Header(Struct):
+    format: int
+
+
+def encode(chain: Chain) -> bytes:
+    return msgspec.json.encode(chain)
+
+
+def decode(data: bytes) -> Chain:
+    try:
+        version = msgspec.json.decode(data, type=_Header).format
+        if version > FORMAT:
+            raise ValueError(f"it has format {version}, so it needs a newer Tickwise")
+        return msgspec.json.decode(data, type=Chain)
+    except ValueError as error:
+        raise InputError(f"Cannot read this chain: {error}.") from error
+
+
+def _iso(time: int) -> str:
+    seconds, nanoseconds = divmod(time, 10**9)
+    whole = (datetime(1970, 1, 1) + timedelta(seconds=seconds)).isoformat()
+    return f"{whole}.{nanoseconds:09}".rstrip("0").rstrip(".") + "Z"
