@@ -6,16 +6,19 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.ccallback import CFunc
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # All of fastmath but the promise of no NaN or infinity, so that kernels can test for them.
 _FAST_MATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
+_OPTIONS = {"error_model": "numpy"}
 _OWN_IMPORT = re.compile(r"^from (tickwise\S*) import", re.MULTILINE)
 
 
@@ -29,27 +32,39 @@ def exact_kernel(function: Function) -> Function:
     return _compile(function)
 
 
+def inner_kernel(function: Function) -> Function:
+    """Like ``kernel``, for one that neither makes nor returns arrays and so counts no references."""
+    return _compile(function, fastmath=_FAST_MATH, _nrt=False)
+
+
 def inlined(function: Function) -> Function:
     """Compile a scalar helper into its callers' loops, which a real call would not vectorise."""
     return _compile(function, fastmath=_FAST_MATH, forceinline=True)
 
 
+def callback(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile ``function`` for kernels to call by its ``address``."""
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, dict(_OPTIONS))
+    if function.__module__.startswith("tickwise"):
+        _enable_caching(compiled, function.__module__)
+    compiled.compile()
+    return compiled
+
+
 def _compile(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _cache_folder(function.__module__, users_folder)
-    try:
-        compiled.enable_caching()
-    except RuntimeError:
-        pass  # No folder is writable: compile on every start.
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    _enable_caching(compiled, function.__module__)
     return cast(Function, compiled)
 
 
-def _cache_folder(module: str, root: str) -> str:
+def _enable_caching(compiled: Any, module: str) -> None:
     # numba would keep running a stale kernel after a callee in another file has changed.
-    return os.path.join(root or platformdirs.user_cache_dir("tickwise"), _fingerprint(module))
+    users_folder = numba.config.CACHE_DIR
+    root = users_folder or platformdirs.user_cache_dir("tickwise")
+    numba.config.CACHE_DIR = os.path.join(root, _fingerprint(module))
+    with suppress(RuntimeError):  # No folder is writable: compile on every start.
+        compiled.enable_caching()
+    numba.config.CACHE_DIR = users_folder
 
 
 @cache

@@ -1,0 +1,197 @@
+"""A mixture-density network, and the one kernel that evaluates it.
+
+A network is a matrix. Row 0 is the head: the outputs' biases, and a linear skip from the inputs to
+the log scale. Each hidden layer then has ``width`` rows, one a node, the unused ones last. A node
+reads the layer before its own and feeds the outputs directly, so one whose outgoing weights are
+zero changes nothing, even if it opens a new layer. Weights are in units of their prior deviation.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tickwise_learner.vector_math import clip, exp, f32
+from tickwise_streamer.jit import inlined, inner_kernel, kernel
+
+Floats = NDArray[np.float32]
+
+BLOCK = 256
+"""The most observations or paths evaluated at once: their signals stay in the first-level cache."""
+
+EMPTY, SOFTSIGN, TANH, SIGMOID, RBF = range(5)
+NODE_TYPES = {"softsign": SOFTSIGN, "tanh": TANH, "sigmoid": SIGMOID, "rbf": RBF}
+TYPE, BIAS, OUTGOING = 0, 1, 2
+"""A row's columns. The incoming weights follow the outgoing ones."""
+SHARE, MEAN, DEVIATION = range(3)
+
+# A fixed wide component keeps a jump's density from vanishing.
+_WIDE_SHARE, _WIDE_DEVIATION = f32(0.003), f32(5)
+
+
+class Shape(NamedTuple):
+    """What all the networks of a population have in common."""
+
+    inputs: int
+    components: int
+    layers: int
+    width: int
+    gains: tuple[float, float, float, float] = (0.2, 0.1, 0.1, 1.0)
+
+
+class Workspace(NamedTuple):
+    signals: Floats
+    """The inputs, which the caller fills, and then each node's value."""
+    outputs: Floats
+    mixture: Floats
+    """``SHARE``, ``MEAN`` or ``DEVIATION`` by component, the wide one last, by observation."""
+    spare: Floats
+
+
+@inlined
+def output_count(shape: Shape) -> int:
+    return 3 * shape.components - 1
+
+
+@inlined
+def incoming(shape: Shape) -> int:
+    return OUTGOING + output_count(shape)
+
+
+@inlined
+def node_row(shape: Shape, layer: int, node: int) -> int:
+    return 1 + layer * shape.width + node
+
+
+@inlined
+def layer_width(network: Floats, shape: Shape, layer: int) -> int:
+    width = 0
+    while width < shape.width and network[node_row(shape, layer, width), TYPE] != EMPTY:
+        width += 1
+    return width
+
+
+def blank_networks(shape: Shape, *counts: int) -> Floats:
+    columns = incoming(shape) + max(shape.inputs, shape.width if shape.layers > 1 else 0)
+    return np.zeros((*counts, 1 + shape.layers * shape.width, columns), np.float32)
+
+
+@kernel
+def workspace(shape: Shape) -> Workspace:
+    signal_rows = shape.inputs + 1 + shape.layers * shape.width
+    first_output = signal_rows + 3 * (shape.components + 1)
+    rows = first_output + output_count(shape) + 8
+    memory = np.empty(rows * BLOCK + 16, np.float32)
+    skip = 16 - np.int64(memory.ctypes.data % 64) // 4  # Vectors then never straddle cache lines.
+    table = memory[skip : skip + rows * BLOCK].reshape(rows, BLOCK)
+    mixture = table[signal_rows:first_output].reshape(3, shape.components + 1, BLOCK)
+    return Workspace(table[:signal_rows], table[first_output:-8], mixture, table[-8:])
+
+
+@inner_kernel
+def forward(network: Floats, shape: Shape, work: Workspace, n: int) -> None:
+    """Turn the first ``n`` columns of inputs in ``work.signals`` into ``work.mixture``."""
+    signals, outputs, start = work.signals, work.outputs, incoming(shape)
+    head_gain, skip_gain, outgoing_gain, incoming_gain = (
+        f32(shape.gains[0]),
+        f32(shape.gains[1]),
+        f32(shape.gains[2]),
+        f32(shape.gains[3]),
+    )
+    for o in range(len(outputs)):
+        _fill(outputs[o], head_gain * network[0, OUTGOING + o], n)
+    _add_weighted(outputs[0], signals[: shape.inputs], network[0, start:], skip_gain, n)
+    sources = signals[: shape.inputs]
+    for layer in range(shape.layers):
+        first, width = node_row(shape, layer, 0), layer_width(network, shape, layer)
+        values = signals[shape.inputs + first : shape.inputs + first + width]
+        for node in range(width):
+            _evaluate_node(network[first + node], start, incoming_gain, sources, values[node], n)
+        for o in range(len(outputs)):
+            _add_weighted(outputs[o], values, network[first:, OUTGOING + o], outgoing_gain, n)
+        sources = values
+    _to_mixture(outputs, work.mixture, work.spare[0], n)
+
+
+@inlined
+def _fill(row: Floats, value: f32, n: int) -> None:
+    for i in range(n):
+        row[i] = value
+
+
+@inlined
+def _add_weighted(total: Floats, rows: Floats, weights: Floats, gain: f32, n: int) -> None:
+    # Four rows a pass, since stores limit the speed. Rows past the last get no weight.
+    last = len(rows) - 1
+    for j in range(0, len(rows), 4):
+        a, b, c, d = rows[j], rows[min(j + 1, last)], rows[min(j + 2, last)], rows[min(j + 3, last)]
+        wa = gain * weights[j]
+        wb = gain * weights[j + 1] if j + 1 <= last else f32(0)
+        wc = gain * weights[j + 2] if j + 2 <= last else f32(0)
+        wd = gain * weights[j + 3] if j + 3 <= last else f32(0)
+        for i in range(n):
+            total[i] += wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
+
+
+@inlined
+def _evaluate_node(
+    node: Floats, start: int, gain: f32, sources: Floats, value: Floats, n: int
+) -> None:
+    if node[TYPE] == RBF:
+        _fill(value, f32(0), n)
+        for j in range(len(sources)):
+            source, centre = sources[j], f32(0.3) * node[start + j]
+            for i in range(n):
+                value[i] += (source[i] - centre) * (source[i] - centre)
+        sharpness = exp(f32(0.5) * node[BIAS])
+        for i in range(n):
+            value[i] = exp(-sharpness * value[i])
+        return
+    _fill(value, f32(0.5) * gain * node[BIAS], n)
+    _add_weighted(value, sources, node[start:], gain, n)
+    if node[TYPE] == SOFTSIGN:
+        for i in range(n):
+            value[i] /= f32(1) + abs(value[i])
+    else:
+        # The sigmoid is centred on zero, which the next bias absorbs, and so is a slower tanh.
+        slope = f32(2) if node[TYPE] == TANH else f32(1)
+        for i in range(n):
+            value[i] = f32(2) / (f32(1) + exp(-slope * value[i])) - f32(1)
+
+
+@inlined
+def _to_mixture(outputs: Floats, mixture: Floats, total: Floats, n: int) -> None:
+    """Outputs are the log scale and the mean, then each further component's offsets from them.
+
+    Zero outputs give unit variance, with tails as heavy as a typical asset's.
+    """
+    wide = mixture.shape[1] - 1
+    reach = f32(math.sqrt(wide - 1))
+    scale, centre = mixture[DEVIATION, 0], mixture[MEAN, 0]
+    for i in range(n):
+        scale[i] = exp(clip(outputs[0, i], f32(-6), f32(6)) - f32(0.25) * reach)
+        centre[i] = outputs[1, i]
+        total[i] = 1
+    for k in range(1, wide):
+        place = f32(k / (wide - 1))
+        share, mean, deviation = mixture[SHARE, k], mixture[MEAN, k], mixture[DEVIATION, k]
+        offset, log_width, logit = outputs[3 * k - 1], outputs[3 * k], outputs[3 * k + 1]
+        for i in range(n):
+            mean[i] = centre[i] + f32(2) * offset[i] * scale[i]
+            widening = clip(log_width[i], f32(-2), f32(2)) + f32(0.55) * reach * place
+            deviation[i] = scale[i] * exp(widening)
+        for i in range(n):
+            share[i] = exp(f32(3) * logit[i] - f32(0.8) * reach * place * place)
+            total[i] += share[i]
+    first = mixture[SHARE, 0]
+    for i in range(n):
+        first[i] = (f32(1) - _WIDE_SHARE) / total[i]
+    for k in range(1, wide):
+        share = mixture[SHARE, k]
+        for i in range(n):
+            share[i] *= first[i]
+    share, mean, deviation = mixture[SHARE, wide], mixture[MEAN, wide], mixture[DEVIATION, wide]
+    widening = _WIDE_DEVIATION * exp(f32(0.25) * reach)
+    for i in range(n):
+        share[i], mean[i], deviation[i] = _WIDE_SHARE, centre[i], widening * scale[i]

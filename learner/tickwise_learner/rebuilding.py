@@ -1,0 +1,123 @@
+"""Making a time scale's arrays, and remaking them for new settings with what they hold."""
+
+import numpy as np
+
+from tickwise_learner.chance import Chance
+from tickwise_learner.evolution import POSITION
+from tickwise_learner.feedback import PITS, WINDOW
+from tickwise_learner.learning import PROGRESS, Learning, as_lag
+from tickwise_learner.network import (
+    NODE_TYPES,
+    OUTGOING,
+    TYPE,
+    Floats,
+    Shape,
+    blank_networks,
+)
+from tickwise_learner.settings import STATISTICS, LearnerSettings
+from tickwise_learner.topology import grow
+from tickwise_learner.volatility import new_filter
+
+_SLACK = 256  # The history slides once in so many steps.
+
+
+def history_columns(settings: LearnerSettings) -> int:
+    return max(settings.windows) + _SLACK
+
+
+def random_networks(settings: LearnerSettings, shape: Shape, count: int, chance: Chance) -> Floats:
+    """Networks of 1 + Poisson nodes, whose mean size is near the setpoint."""
+    networks = blank_networks(shape, count)
+    types = np.array([NODE_TYPES[name] for name in settings.nodes], np.int64)
+    extra = max(settings.nodes_for(settings.complexity) - 1, 0)
+    sizes = 1 + np.random.default_rng(chance[0]).poisson(extra, count)
+    for network, size in zip(networks, sizes, strict=True):
+        for _ in range(size):
+            grow(network, shape, types, chance)
+    return networks
+
+
+def first_state(settings: LearnerSettings, chance: Chance) -> tuple[Learning, Shape]:
+    shape = Shape(settings.inputs, settings.components, settings.layers, settings.widest)
+    counts = len(settings.windows), settings.population
+    networks = np.array(
+        [random_networks(settings, shape, counts[1], chance) for _ in range(counts[0])]
+    )
+    windows = np.zeros(counts[0], WINDOW)
+    windows["length"], windows["weight"] = settings.windows, 1 / counts[0]
+    state = Learning(
+        new_filter(),
+        np.zeros(1, PROGRESS),
+        chance,
+        np.zeros((1 + settings.lags + STATISTICS, history_columns(settings)), np.float32),
+        networks,
+        np.zeros(counts),
+        _particles(networks, settings),
+        windows,
+        np.zeros(1, PITS),
+    )
+    return state, shape
+
+
+def rebuilt(
+    state: Learning, shape: Shape, old: LearnerSettings, new: LearnerSettings
+) -> tuple[Learning, Shape]:
+    """A new window takes over the population of the nearest old one; new members are copies."""
+    distances = np.abs(np.log(np.divide.outer(new.windows, old.windows)))
+    nearest = distances.argmin(1)
+    chosen = nearest[:, None], np.arange(new.population) % old.population
+    used = np.flatnonzero(state.networks[..., TYPE].any((0, 1)))
+    width = max(new.widest, int(((used - 1) % shape.width).max(initial=0)) + 1)
+    new_shape = Shape(new.inputs, new.components, new.layers, width)
+    networks = _reshaped(state.networks[chosen], shape, new_shape, _input_sources(old, new))
+    windows = state.windows[nearest]
+    windows["length"], windows["weight"] = new.windows, windows["weight"] / windows["weight"].sum()
+    history, progress = _history(state, new), state.progress.copy()
+    progress["end"] = history.shape[1] - 1
+    state = state._replace(
+        progress=progress,
+        history=np.pad(history, [(0, 0), (0, history_columns(new) - history.shape[1])]),
+        networks=networks,
+        losses=state.losses[chosen],
+        particles=_particles(networks, new),
+        windows=windows,
+    )
+    return state, new_shape
+
+
+def _particles(networks: Floats, settings: LearnerSettings) -> Floats:
+    kept = 2 if settings.optimiser == "swarm" else 0
+    particles = np.zeros((*networks.shape[:2], kept, *networks.shape[2:]), np.float32)
+    particles[:, :, POSITION : POSITION + 1] = networks[:, :, None]
+    return particles
+
+
+def _history(state: Learning, settings: LearnerSettings) -> Floats:
+    end = state.progress[0]["end"]
+    past = state.history[:, : end + 1]
+    lags = np.pad(as_lag.py_func(past[0]), (settings.lags, 0))  # type: ignore[attr-defined]
+    rows = [lags[settings.lags - lag :][: end + 1] for lag in range(1, settings.lags + 1)]
+    return np.vstack([past[0], *rows, past[-STATISTICS:]])[:, -max(settings.windows) - 1 :]
+
+
+def _input_sources(old: LearnerSettings, new: LearnerSettings) -> dict[int, int]:
+    """Where each input that both settings have was before."""
+    sources = {lag: lag for lag in range(min(old.lags, new.lags))}
+    if old.statistics and new.statistics:
+        sources |= {new.lags + j: old.lags + j for j in range(STATISTICS)}
+    return sources
+
+
+def _reshaped(networks: Floats, old: Shape, new: Shape, inputs: dict[int, int]) -> Floats:
+    """Copy the weights that both shapes have room for. The others start at zero."""
+    result = blank_networks(new, *networks.shape[:2])
+    old_in, new_in = (OUTGOING + 3 * shape.components - 1 for shape in (old, new))
+    shared, width = min(old_in, new_in), min(old.width, new.width)
+    for layer in range(min(old.layers, new.layers)):
+        first, count = (1, width) if layer else (0, width + 1)  # The head reads the inputs too.
+        source = networks[:, :, first + layer * old.width :][:, :, :count]
+        target = result[:, :, first + layer * new.width :][:, :, :count]
+        target[..., :shared] = source[..., :shared]
+        for after, before in ({node: node for node in range(width)} if layer else inputs).items():
+            target[..., new_in + after] = source[..., old_in + before]
+    return result

@@ -1,0 +1,87 @@
+"""A learner's settings as its kernels take them, and the scratch space of a search."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tickwise_learner.network import NODE_TYPES, Floats, Shape, Workspace, workspace
+from tickwise_learner.objective_names import BUILT_IN, parse_objective
+from tickwise_learner.objectives import FIT, compile_objective
+from tickwise_learner.settings import LearnerSettings
+from tickwise_streamer.jit import kernel
+
+DIFFERENTIAL, GENETIC, SWARM = range(3)
+SCORE, KALMAN, EQUAL = range(3)
+
+
+class Search(NamedTuple):
+    shape: Shape
+    terms: NDArray[np.void]
+    error_power: float
+    """Zero where no term reads the error."""
+    races: bool
+    """Whether the objective follows the likelihood, so that a poor start rules a trial out."""
+    trials: int
+    optimiser: int
+    additive: bool
+    at_random: bool
+    align: bool
+    node_types: NDArray[np.int64]
+    setpoint: float
+    dead_band: float
+    prunes_at_random: bool
+    feedback: bool
+    combination: int
+    tune: tuple = (0.5, 2.0, 0.7, 0.3, 2.0, 0.5, 0.1, 0.5, 0.5, 0.0, 0.0, 0.0)
+
+
+class Scratch(NamedTuple):
+    work: Workspace
+    fit: NDArray[np.void]
+    trial: Floats
+    donors: Floats
+    parents: NDArray[np.int64]
+    meets: NDArray[np.int64]
+    places: NDArray[np.int64]
+    signs: Floats
+    pace: NDArray[np.float64]
+    """The incumbent's log-likelihood after each block of the window."""
+
+
+def search_for(settings: LearnerSettings, shape: Shape) -> Search:
+    weights = parse_objective(settings.objective)
+    reads_error = any(name == "lp" or name not in BUILT_IN for name in weights)
+    return Search(
+        shape,
+        compile_objective(settings.objective),
+        float(settings.error_power) if reads_error else 0.0,
+        not reads_error and any(weights.get(name) for name in ("likelihood", "aic", "aicc", "bic")),
+        settings.trials,
+        ("differential", "genetic", "swarm").index(settings.optimiser),
+        settings.projection.endswith("additive"),
+        settings.projection.startswith("random"),
+        settings.align,
+        np.array([NODE_TYPES[name] for name in settings.nodes], np.int64),
+        float(settings.complexity),
+        float(settings.dead_band),
+        settings.pruning == "random",
+        settings.feedback,
+        ("score", "kalman", "equal").index(settings.combination),
+    )
+
+
+@kernel
+def scratch_for(shape: Shape, rows: int, columns: int, observations: int) -> Scratch:
+    networks, maps = np.empty((4, rows, columns), np.float32), np.empty((9, rows + 4), np.int64)
+    return Scratch(
+        workspace(shape),
+        np.empty(1, FIT),
+        networks[0],
+        networks[1:],
+        maps[8, :4],
+        maps[:4],
+        maps[4:8],
+        np.empty(rows, np.float32),
+        np.empty(observations // 16 + 1),
+    )

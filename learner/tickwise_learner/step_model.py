@@ -1,0 +1,147 @@
+"""What a time scale has learned, without its history: enough to forecast and to simulate."""
+
+from functools import lru_cache
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tickwise_learner import paths
+from tickwise_learner.mixture import Doubles, Mixture
+from tickwise_learner.network import DEVIATION, Floats, Shape
+from tickwise_learner.paths import PATH_BLOCK, Dynamics, Simulation
+from tickwise_learner.volatility import (
+    LONG_RUN,
+    MEMORY,
+    SHIFTS,
+    impact,
+)
+from tickwise_streamer.errors import InputError
+
+_HALF_LIFE_DAYS = 10.0
+_REVERSION = 0.03  # Weights chosen for the next step trust the present too long.
+_CEILING = 25.0  # Of a path's variance, over the larger of today's and the long run's.
+_OUTLOOK_PATHS = 2048
+
+
+class StepModel(msgspec.Struct, frozen=True):
+    shape: Shape
+    networks: np.ndarray
+    """By window and member."""
+    window_weights: np.ndarray
+    table: np.ndarray
+    """The components of the next return's mixture."""
+    mean: float
+    lags: np.ndarray
+    levels: np.ndarray
+    rates: np.ndarray
+    weights: np.ndarray
+    belief: np.ndarray
+    steps: int
+    step_days: float
+    stabilised: bool
+
+    def mixture(self) -> Mixture:
+        return Mixture(self.table)
+
+    def simulate(
+        self,
+        lengths: ArrayLike,
+        normals: Floats,
+        uniforms: Floats,
+        physical: bool = False,
+        first_block: int = 0,
+    ) -> Simulation:
+        """Step paths through periods of ``lengths`` steps. Variances are per step."""
+        lengths = np.array(lengths, np.float64)
+        normals, uniforms = (np.require(a, np.float32, "CW") for a in (normals, uniforms))
+        count = normals.shape[-1]
+        if count % PATH_BLOCK or not normals.shape == uniforms.shape == (len(lengths), count):
+            raise InputError(
+                f"Give a normal and a uniform a step for a multiple of {PATH_BLOCK} paths."
+            )
+        result = Simulation(*np.empty((4, *normals.shape), np.float32))
+        networks = self.networks.reshape(-1, *self.networks.shape[2:])
+        dealt = self._deal(first_block, count // PATH_BLOCK)
+        paths.simulate(
+            networks,
+            dealt,
+            self.shape,
+            self._dynamics(),
+            lengths,
+            normals,
+            uniforms,
+            physical,
+            result,
+        )
+        return result
+
+    def summed_variance(self, horizons: ArrayLike) -> Doubles:
+        """The expected sum of squared returns over so many steps, on simulated paths."""
+        horizons = np.asarray(horizons, np.float64)
+        lengths = _grid(horizons.max())
+        variance = self.simulate(lengths, *_shocks(len(lengths))).variance.mean(1, np.float64)
+        totals = np.cumsum(np.append(0, variance * lengths))
+        return np.interp(horizons, np.cumsum(np.append(0, lengths)), totals)
+
+    def volatility_error(self, horizons: ArrayLike) -> Doubles:
+        """The relative standard error of the volatility to each horizon, from finite history."""
+        return np.full(np.shape(horizons), (2 * min(self.steps, 2 * MEMORY)) ** -0.5)
+
+    def after(self, step_return: float, square: float, length: float) -> "StepModel":
+        """The model part of the way through a step: ``length`` of it has had this return."""
+        if length <= 0:
+            return self
+        before = self.weights @ self.levels
+        shock = (step_return - self.mean * length) / np.sqrt(before * length)
+        news = before * self._gains() * impact.py_func(shock, square / before / length, SHIFTS)  # type: ignore[attr-defined]
+        levels = self.levels.copy()
+        levels[:LONG_RUN] += (1 - (1 - self.rates) ** length) * (news - levels[:LONG_RUN])
+        table = self.table.copy()
+        table[:, DEVIATION] *= np.sqrt(self.weights @ levels / before)
+        return msgspec.structs.replace(self, levels=levels, table=table)
+
+    def _deal(self, first_block: int, blocks: int) -> np.ndarray:
+        """Spread blocks evenly over the networks, however many of the first ones are taken."""
+        members = self.networks.shape[1]
+        edges = np.cumsum(np.repeat(self.window_weights, members))[:-1] / members
+        places = (np.arange(first_block, first_block + blocks) + 0.5) * 0.6180339887498949 % 1
+        return np.searchsorted(edges, places)
+
+    def _dynamics(self) -> Dynamics:
+        variance = float(self.weights @ self.levels)
+        return Dynamics(
+            variance**0.5,
+            self.mean,
+            np.append(self.levels / variance, self.lags).astype(np.float32),
+            self.weights.astype(np.float32),
+            self._gains().astype(np.float32),
+            self.rates,
+            _HALF_LIFE_DAYS / self.step_days if self.stabilised else np.inf,
+            _REVERSION,
+            _CEILING * max(1, self.levels[LONG_RUN] / variance),
+        )
+
+    def _gains(self) -> Doubles:
+        mean, variance, *_ = self.mixture().moments()
+
+        def impacts(x: Doubles) -> Doubles:
+            shock = (x - mean) / variance**0.5
+            return impact.py_func(shock, shock**2, SHIFTS[:, None, None])  # type: ignore[attr-defined,no-any-return]
+
+        return np.asarray(1 / self.mixture().expectation(impacts))
+
+
+def _grid(horizon: float) -> Doubles:
+    """Single steps for 252 of them, and at most as many longer ones after that."""
+    near = min(int(np.ceil(horizon)), 252)
+    far = min(int(np.ceil(horizon - near)), 252)
+    return np.append(np.ones(near), np.full(far, (horizon - near) / max(far, 1)))
+
+
+@lru_cache(maxsize=2)
+def _shocks(steps: int) -> tuple[Floats, Floats]:
+    generator, size = np.random.default_rng(0), (steps, _OUTLOOK_PATHS // 2)
+    both = [(generator.standard_normal(size[1]), generator.random(size[1])) for _ in range(steps)]
+    normals, uniforms = np.array(both, np.float32).reshape(steps, 2, size[1]).swapaxes(0, 1)
+    return np.hstack([normals, -normals]), np.hstack([uniforms, uniforms])
