@@ -1,6 +1,7 @@
 """When markets close, and on which days they trade. Times are nanoseconds since 1970, UTC."""
 
 import datetime as dt
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -23,10 +24,11 @@ EVERY_DAY = "24/7"
 UNTIMED_START = 12 * HOUR
 """A stream whose first tick has this time has no real times: each tick is a step."""
 
-LAST_DAY = 106_000
-"""In 2260. Nanoseconds reach about this many days either side of 1970."""
+LAST_DAY = 106_500
+"""Nanoseconds reach about this many days either side of 1970."""
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_UNTIMED_YEARS = 250
 _BLOCK = 2048  # Days of an exchange's schedule that are worked out at a time.
 
 
@@ -37,8 +39,18 @@ def untimed(start: int, count: int) -> NDArray[np.int64]:
 
 def untimed_row(row: int) -> int:
     """252 days to the year, and then a nanosecond a row once the dates have run out."""
-    dated = min(row, 250 * 252)
+    dated = min(row, _UNTIMED_YEARS * 252)
     return UNTIMED_START + dated * 365 // 252 * DAY + row - dated
+
+
+def next_untimed(time: int) -> int:
+    if time > _UNTIMED_YEARS * YEAR:
+        return time + 1
+    return untimed_row(1 - (-(time // DAY) * 252 // 365))
+
+
+def could_be_untimed(time: int) -> bool:
+    return time % DAY == UNTIMED_START or time > _UNTIMED_YEARS * YEAR
 
 
 def close_of(dates: NDArray[np.datetime64], calendar: str | None = None) -> NDArray[np.int64]:
@@ -51,7 +63,7 @@ def close_of(dates: NDArray[np.datetime64], calendar: str | None = None) -> NDAr
 def usual_close(day: int, calendar: str | None = None) -> int:
     """The close of a day, counted from 1970, as if it were a full session."""
     if abs(day) > LAST_DAY:
-        raise InputError(f"{np.datetime64(day, 'D')} is out of range. Use the years 1680 to 2259.")
+        raise InputError(f"{np.datetime64(day, 'D')} is out of range. Use the years 1679 to 2260.")
     close = dt.datetime.combine(_EPOCH + dt.timedelta(day), _closing_time(calendar))
     return int(close.timestamp()) * SECOND
 
@@ -64,11 +76,13 @@ def day_of(time: int, calendar: str | None = None) -> int:
     return day
 
 
+def usual_closes(first_day: int, count: int, calendar: str | None) -> NDArray[np.int64]:
+    return _from_blocks(_usual_closes, first_day, count, calendar)
+
+
 def sessions(first_day: int, count: int, calendar: str) -> NDArray[np.float64]:
     """For ``count`` days: NaN if the market is shut, else the nanoseconds it closes early by."""
-    blocks = range(first_day // _BLOCK, (first_day + count) // _BLOCK + 1)
-    days = np.concatenate([_schedule(block, calendar) for block in blocks])
-    return days[first_day % _BLOCK :][:count]
+    return _from_blocks(_schedule, first_day, count, calendar)
 
 
 def check_calendar(calendar: str | None) -> None:
@@ -109,6 +123,20 @@ def iso(time: int) -> str:
     return f"{np.datetime64(time // SECOND, 's')}Z"
 
 
+def _from_blocks(
+    block_of: Callable[[int, Any], np.ndarray], first_day: int, count: int, calendar: str | None
+) -> np.ndarray:
+    blocks = range(first_day // _BLOCK, (first_day + count) // _BLOCK + 1)
+    days = np.concatenate([block_of(block, calendar) for block in blocks])
+    return days[first_day % _BLOCK :][:count]
+
+
+@lru_cache(256)
+def _usual_closes(block: int, calendar: str | None) -> NDArray[np.int64]:
+    days = range(block * _BLOCK, (block + 1) * _BLOCK)
+    return np.array([usual_close(day, calendar) for day in days])
+
+
 def _early_close(day: int, calendar: str | None) -> int | None:
     early = sessions(day, 1, calendar)[0] if calendar else 0
     return usual_close(day, calendar) - int(early) if early > 0 else None
@@ -139,7 +167,7 @@ def _schedule(block: int, calendar: str) -> NDArray[np.float64]:
     if first + 7 < last:
         closes = exchange(start=str(first), end=str(last)).closes
         open_days = closes.index.to_numpy("datetime64[D]").astype(np.int64)
-        usual = np.array([usual_close(day, calendar) for day in open_days.tolist()])
+        usual = _usual_closes(block, calendar)[open_days - days[0]]
         actual = closes.to_numpy("datetime64[ns]").astype(np.int64)
         early[(first <= dates) & (dates <= last)] = np.nan
         early[open_days - days[0]] = np.maximum(usual - actual, 0)

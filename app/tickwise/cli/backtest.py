@@ -1,0 +1,98 @@
+"""``tickwise backtest``: score the learner's forecasts."""
+
+import os
+from collections import defaultdict
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tickwise.cli.options import Given, with_settings
+from tickwise_learner.settings import LearnerSettings
+from tickwise_streamer.errors import InputError
+from tickwise_streamer.settings import SourceSettings
+
+if TYPE_CHECKING:
+    from tickwise_learner.backtest import Scored
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command("backtest")
+@click.argument("spec", metavar="SOURCE")
+@click.option("--out", type=_FILE, help="The CSV file to write.  [default: standard output]")
+@click.option("--horizons", metavar="STEPS", help="Add variances over so many steps, as in 21,63.")
+@click.option("--report", type=_FILE, help="An HTML page of charts to write.")
+@with_settings(source=SourceSettings, learner=LearnerSettings)
+def command(
+    spec: str,
+    out: Path | None,
+    horizons: str | None,
+    report: Path | None,
+    source: Given,
+    learner: Given,
+) -> None:
+    """Score the forecast of each return in SOURCE, made before that return was learned.
+
+    Writes time, symbol, log_return, log_density and pit. Ticks less than a minute apart make one
+    return a minute.
+    """
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from tickwise_learner.backtest import Backtest
+    from tickwise_streamer.sources import open_source
+    from tickwise_streamer.tables import write_csv
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    steps = _parse_horizons(horizons)
+    backtest = Backtest(steps, **learner)
+    for path in filter(None, (out, report)):
+        if path.exists() and os.path.exists(spec) and path.samefile(spec):
+            raise InputError(f"{path} is the source itself. Name another file to write.")
+    ticks = open_source(spec, SourceSettings(**source), console.print)
+    kept, rows = defaultdict(list), 0
+    with ExitStack() as stack:
+        page = stack.enter_context(report.open("w", encoding="utf-8")) if report else None
+        table = stack.enter_context(click.open_file(out or (os.devnull if report else "-"), "wb"))
+        is_shown = console.is_terminal and not table.isatty()
+        bar = stack.enter_context(Progress(console=console, transient=True, disable=not is_shown))
+        task = bar.add_task("Scoring", total=ticks.total)
+        for scored in backtest.run(ticks):
+            bar.advance(task, scored.ticks)
+            if len(scored.scores):
+                write_csv(_columns(scored, steps), table, header=not rows)
+                rows += len(scored.scores)
+                if page:
+                    kept[scored.symbol].append(scored.scores)
+        for status in backtest.statuses():
+            counts = [f"{count:,} {reason}" for reason, count in status.counts.items()]
+            for line in [*status.notices, *([f"Counted {', '.join(counts)}."] if counts else [])]:
+                console.print(f"{status.symbol}: {line}")
+        if not rows:
+            raise InputError(
+                f"{spec} has no return to score. Give two prices a minute or more apart."
+            )
+        if page:
+            from tickwise.report.page import render
+
+            page.write(render(spec, kept))
+
+
+def _parse_horizons(text: str | None) -> list[int]:
+    try:
+        return list(dict.fromkeys(map(int, text.split(",")))) if text else []
+    except ValueError:
+        raise InputError(f"--horizons takes whole steps, as in 21,63, not {text!r}.") from None
+
+
+def _columns(scored: "Scored", horizons: list[int]) -> dict[str, Any]:
+    import polars as pl
+
+    scores = scored.scores
+    columns = {"time": scores["time"].astype("datetime64[ns]"), "symbol": scored.symbol}
+    columns |= {name: scores[name].copy() for name in ("log_return", "log_density", "pit")}
+    for horizon, variances in zip(horizons, scored.variances.T, strict=True):
+        columns[f"variance_{horizon}"] = pl.Series(variances, nan_to_null=True)
+    return columns

@@ -1,0 +1,202 @@
+"""One symbol's learner: ticks in, forecasts out."""
+
+import hashlib
+import math
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from tickwise_learner import outlook
+from tickwise_learner.forecast import Forecast
+from tickwise_learner.packing import pack, unpack
+from tickwise_learner.payouts import Payouts
+from tickwise_learner.settings import LearnerSettings, changed
+from tickwise_learner.status import Status
+from tickwise_learner.step_model import StepModel
+from tickwise_learner.steps import LONG_GAP, SCORE, STEPS_NEEDED, Mark, SavedSteps, Steps
+from tickwise_streamer import clock
+from tickwise_streamer.cleaning import Cleaner
+from tickwise_streamer.errors import InputError
+from tickwise_streamer.ticks import Ticks
+
+_PLAUSIBLE_CLOSE = 0.35  # As a log return: a fall of 30%.
+
+
+class Snapshot(msgspec.Struct):
+    symbol: str
+    settings: LearnerSettings
+    changes: int
+    cleaner: Cleaner
+    payouts: Payouts
+    steps: SavedSteps
+
+
+class Ensemble:
+    """Learns how one asset moves. Keywords are the fields of ``LearnerSettings``."""
+
+    def __init__(self, symbol: str = "", **settings: Any) -> None:
+        chosen = _checked(LearnerSettings(), settings)
+        self._adopt(Steps(symbol, chosen), Cleaner(chosen.arithmetic), Payouts(), 0)
+
+    @property
+    def symbol(self) -> str:
+        return self.steps.symbol
+
+    @property
+    def settings(self) -> LearnerSettings:
+        return self.steps.settings
+
+    def learn(self, price: float, time: Any = None) -> None:
+        """Learn one price. With no time, it is one step after the last.
+
+        A time is a date, a datetime, ISO 8601 text or nanoseconds since 1970. Prices given in
+        turn with one time are all kept.
+        """
+        seen = self._cleaner.state
+        moment = self._next_time() if time is None else clock.to_time(time, self.settings.calendar)
+        times, ranks, prices, _, _ = self._one_tick
+        try:
+            times[0], prices[0] = moment, price
+        except (ValueError, TypeError, OverflowError):
+            raise InputError(
+                f"Cannot learn the price {price!r} at {time}. Give a number."
+            ) from None
+        ranks[0] = seen["seen_rank"] + 1 if moment == seen["seen_time"] else 0
+        self._take(self._cleaner.screen_columns(*self._one_tick))
+        self.steps.scores.clear()
+
+    def learn_ticks(self, ticks: Ticks) -> NDArray[np.void]:
+        """Learn a batch, and return the ``steps.SCORE`` records of the steps that it closed."""
+        kept = self._cleaner.screen(ticks)
+        # Only a minute's first tick can close a step, and thinning pays on a large batch.
+        if len(kept) > 32 and not clock.could_be_untimed(int(kept["time"][-1])):
+            kept = kept[np.diff(kept["time"] // clock.MINUTE, prepend=-(2**62)) > 0]
+        self._take(kept)
+        return self._scores()
+
+    def finish(self) -> NDArray[np.void]:
+        """Say that the stream has ended, so that a tick which waits for the next is learned."""
+        self._take(self._cleaner.release())
+        self.steps.finish()
+        return self._scores()
+
+    def set(self, **changes: Any) -> None:
+        """Change settings and keep what has been learned."""
+        settings = _checked(self.settings, changes)
+        if settings.arithmetic != self.settings.arithmetic:
+            if self._cleaner.state["usable"]:
+                raise InputError("arithmetic cannot change once learning has begun. Start anew.")
+            self._cleaner.arithmetic = settings.arithmetic
+        self.steps.set(settings)
+        self._changes += 1
+
+    def status(self) -> Status:
+        return self._status(self._model() if self.steps.ready else None)
+
+    def forecast(self) -> Forecast:
+        if not self.steps.ready:
+            status = self.status()
+            raise InputError(
+                f"{self.symbol or 'The ensemble'} is warming up: it has learned {status.steps} "
+                f"returns and needs {status.steps_needed}. Give it a longer history."
+            )
+        model, cleaner = self._model(), self._cleaner
+        trading_time = outlook.trading_time(self.steps, model)
+        splits, unit = list(cleaner.splits), self.steps.unit
+        return Forecast(self._status(model), model, trading_time, splits, cleaner.arithmetic, unit)
+
+    def snapshot(self) -> bytes:
+        return pack(self._snapshot())
+
+    @classmethod
+    def restore(cls, data: bytes) -> "Ensemble":
+        saved = unpack(data, Snapshot)
+        ensemble = cls.__new__(cls)
+        steps = Steps(saved.symbol, saved.settings, saved.steps)
+        ensemble._adopt(steps, saved.cleaner, saved.payouts, saved.changes)
+        return ensemble
+
+    def fingerprint(self) -> str:
+        """A hash of what has been learned, which ticks that were sent twice do not change."""
+        learned = self.settings, self._cleaner.memory, self._payouts, self.steps.save()
+        return hashlib.sha256(pack(learned)).hexdigest()
+
+    def _adopt(self, steps: Steps, cleaner: Cleaner, payouts: Payouts, changes: int) -> None:
+        self.steps, self._cleaner, self._payouts = steps, cleaner, payouts
+        self._changes = changes
+        self._one_tick = (*np.zeros((2, 1), np.int64), *np.full((3, 1), math.nan))
+
+    def _snapshot(self) -> Snapshot:
+        parts = self._changes, self._cleaner, self._payouts, self.steps.save()
+        return Snapshot(self.symbol, self.settings, *parts)
+
+    def _next_time(self) -> int:
+        state = self.steps.state
+        if state.start is None:
+            return clock.UNTIMED_START
+        if state.untimed:
+            return clock.next_untimed(int(self._cleaner.state["seen_time"]))
+        return int(self._cleaner.state["seen_time"]) + round(clock.YEAR / state.pace.inferred)
+
+    def _take(self, kept: NDArray[np.void]) -> None:
+        for time, _, price, level, lead, *_ in kept.tolist():
+            if self.steps.take(Mark(time, price, level)):
+                self._payouts.observe(time, lead)
+
+    def _scores(self) -> NDArray[np.void]:
+        scores = np.array(self.steps.scores, SCORE)
+        self.steps.scores.clear()
+        return scores
+
+    def _now(self) -> tuple[Mark, int]:
+        """The latest tick that is believed, and its rank.
+
+        A close that is held would wait a whole day, so one that a crash could explain counts.
+        """
+        tick = self._cleaner.state
+        is_close = tick["holding"] and tick["held_time"] - tick["time"] >= LONG_GAP
+        if is_close and not self._cleaner.arithmetic and abs(tick["held_move"]) < _PLAUSIBLE_CLOSE:
+            level = float(tick["level"] + tick["held_move"])
+            held = Mark(int(tick["held_time"]), float(tick["held_price"]), level)
+            return held, int(tick["held_rank"])
+        return Mark(int(tick["time"]), float(tick["price"]), float(tick["level"])), int(
+            tick["rank"]
+        )
+
+    def _model(self) -> StepModel:
+        return outlook.current_model(self.steps, self._now()[0])
+
+    def _status(self, model: StepModel | None) -> Status:
+        steps, cleaner = self.steps, self._cleaner
+        now, rank = self._now()
+        scale = steps.fine if steps.fine and steps.daily.steps < STEPS_NEEDED else steps.daily
+        health = scale.health()
+        variance = model.mixture().moments().variance * steps.steps_per_year if model else 0.0
+        return Status(
+            symbol=self.symbol,
+            time=now.time,
+            rank=rank,
+            spot=now.price,
+            revision=int(cleaner.state["usable"]) + self._changes,
+            ready=steps.ready,
+            steps=scale.steps,
+            steps_needed=STEPS_NEEDED if steps.ready else max(STEPS_NEEDED, scale.steps + 1),
+            volatility=steps.unit * math.sqrt(variance),
+            ks=health.ks,
+            ks_threshold=health.ks_threshold,
+            complexity=health.complexity,
+            setpoint=self.settings.complexity,
+            steps_per_year=steps.steps_per_year,
+            implied_yield=self._payouts.implied_yield(now.time),
+            suspect=bool(cleaner.state["holding"]),
+            counts=cleaner.counts,
+            notices=cleaner.notices,
+        )
+
+
+def _checked(settings: LearnerSettings, changes: dict[str, Any]) -> LearnerSettings:
+    settings = changed(settings, changes)
+    clock.check_calendar(settings.calendar)
+    return settings

@@ -1,0 +1,143 @@
+"""Turns minute-by-minute returns into steps of even size, and into each day's variance."""
+
+import math
+
+import msgspec
+
+from tickwise_learner.day_profile import GAP, MINUTES, NIGHT, DayProfile
+from tickwise_streamer import clock
+from tickwise_streamer.clock import MINUTE
+
+LEAST_SHARE = 0.08
+"""Of a day's variance: about two hours. Less says too little about the whole day."""
+
+_SHUT_DAY = 0.05  # What a day without trading adds to a gap, in days of variance.
+_LARGEST_SURPRISE = 30.0
+_SATURDAY = 2  # Day 0 was a Thursday.
+
+
+class Day(msgspec.Struct):
+    """What has happened since the last daily step closed."""
+
+    move: float = 0.0
+    share: float = 0.0
+    """Of a whole day's variance, as the profile has it."""
+    open_squares: float = 0.0
+    gap_squares: float = 0.0
+
+
+class Intraday(msgspec.Struct):
+    calendar: str | None
+    always_open: bool = False
+    weekends: bool = False
+    day: int = 0
+    close: int = 0
+    """The usual close of ``day``."""
+    phase: int = 0
+    today: Day = msgspec.field(default_factory=Day)
+    profile: DayProfile = msgspec.field(default_factory=DayProfile)
+    steps: int = 0
+    unit_variance: float = 0.0
+    """A slow mean of squared return per unit of the profile's mass."""
+    previous: float = 0.0
+    products: float = 0.0
+    """With ``squares``, fading sums that measure how each return undoes the last."""
+    squares: float = 30.0
+
+    @classmethod
+    def create(cls, calendar: str | None, hours: str | None, start: int) -> "Intraday":
+        intraday = cls(calendar)
+        intraday._assume(hours)
+        intraday.move_to(start)
+        return intraday
+
+    def follow(self, calendar: str | None, now: int) -> None:
+        """Change calendar. If its days end at another time, the profile has to be learned anew."""
+        if clock.usual_close(self.day, calendar) != self.close:
+            self.profile, self.unit_variance, self.steps, self.close = DayProfile(), 0.0, 0, 0
+        self.calendar = calendar
+        self._assume(calendar)
+        self.move_to(now)
+
+    @property
+    def signal(self) -> float:
+        """The share of squared returns that is not bid-ask bounce (Zhou's correction)."""
+        return min(max(1 + 2 * self.products / self.squares, 0.05), 1.5)
+
+    @property
+    def square(self) -> float:
+        """Today's realised variance so far."""
+        return self.signal * self.today.open_squares + self.today.gap_squares
+
+    def move_to(self, time: int) -> None:
+        minute = time // MINUTE
+        if not self.close // MINUTE - MINUTES < minute <= self.close // MINUTE:
+            self.day = clock.day_of(minute * MINUTE, self.calendar)
+            self.close = clock.usual_close(self.day, self.calendar)
+        self.phase = max(MINUTES - (self.close // MINUTE - minute), 0)
+
+    def ends_day(self, time: int) -> bool:
+        """Whether a tick comes after the close of a day that traded.
+
+        An evening's trading that nothing follows, as on a Friday, belongs to the next session.
+        """
+        traded = self.phase > NIGHT.start and self.today.share >= LEAST_SHARE
+        return traded and time // MINUTE > self.close // MINUTE
+
+    def step(self, time: int, move: float) -> float:
+        """Take the move up to ``time``, and return its variance relative to a typical minute's."""
+        start, day = self.phase % MINUTES, self.day + self.phase // MINUTES
+        self.move_to(time)
+        days, minutes = divmod(max((self.day - day) * MINUTES + self.phase - start, 1), MINUTES)
+        is_gap = days > 0 or minutes >= GAP
+        if not is_gap:
+            self._notice_hours()
+        elif not self.weekends:
+            days, minutes = self._skip_shut_days(days, start, minutes)
+        total = self.profile.total
+        mass = self.profile.mass(start, minutes) + days * total
+        self._learn(start, minutes, move, mass, is_gap, teaches=days < 1)
+        self.today.move += move
+        self.today.share += mass / total
+        return mass
+
+    def _notice_hours(self) -> None:
+        if self.calendar:
+            return
+        if self.day % 7 == _SATURDAY and self.phase > NIGHT.stop and not self.weekends:
+            self._assume(clock.EVERY_DAY)
+        elif self.phase in NIGHT and not self.always_open:
+            self._assume(clock.WEEKDAYS)
+
+    def _assume(self, hours: str | None) -> None:
+        if hours in (clock.EVERY_DAY, clock.WEEKDAYS):
+            self.always_open, self.weekends = True, hours == clock.EVERY_DAY
+            self.profile.assume_always_open()
+
+    def _skip_shut_days(self, days: int, start: int, minutes: int) -> tuple[float, int]:
+        if days and minutes > 22 * 60:  # A currency's weekend, give or take.
+            days, minutes = days + 1, 0
+        if minutes >= GAP:
+            self.profile.assume_shut(start, minutes)
+        return days * (_SHUT_DAY if days <= 4 else 5 / 7), minutes
+
+    def _learn(
+        self, start: int, minutes: int, move: float, mass: float, is_gap: bool, teaches: bool
+    ) -> None:
+        square = move * move
+        if is_gap:
+            self.today.gap_squares += square
+        else:
+            self.today.open_squares += square
+        self.steps += 1
+        if not self.unit_variance:
+            self.unit_variance = square / mass / self.steps
+            return
+        surprise = min(square / (mass * self.unit_variance), _LARGEST_SURPRISE)
+        if teaches and minutes and self.steps > 15:
+            self.profile.learn(start, minutes, surprise)
+        size = 0.0 if is_gap else math.copysign(math.sqrt(surprise * mass), move)
+        self.products += size * self.previous - self.products / 5000
+        self.squares += size * size - self.squares / 5000
+        self.previous = size
+        self.unit_variance *= 1 + (surprise - 1) / min(self.steps, 1500)

@@ -1,0 +1,239 @@
+"""Decides when a step closes, and gives it to the daily or the fine time scale."""
+
+import math
+import zlib
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from tickwise_learner.day_profile import guess_hours
+from tickwise_learner.intraday import LEAST_SHARE, Day, Intraday
+from tickwise_learner.pace import ALL_DAYS, Pace
+from tickwise_learner.scale import Scale, ScaleState
+from tickwise_learner.settings import LearnerSettings
+from tickwise_streamer import clock
+from tickwise_streamer.clock import DAY, HOUR, MINUTE
+
+STEPS_NEEDED = 60
+LONG_GAP = 12 * HOUR - MINUTE
+
+SCORE = np.dtype(
+    [("time", "i8")]
+    + [
+        (name, "f8")
+        for name in (
+            "log_return",
+            "log_density",
+            "pit",
+            "variance",
+            "ks",
+            "complexity",
+            "ewma_log_density",
+        )
+    ]
+)
+"""A return and how it was forecast before it was learned."""
+
+Score = tuple[int, float, float, float, float, float, float, float]
+
+
+class Mark(NamedTuple):
+    """A clean tick at which a step may close."""
+
+    time: int
+    price: float
+    level: float
+
+
+class StepsState(msgspec.Struct):
+    pace: Pace = msgspec.field(default_factory=Pace)
+    untimed: bool = False
+    start: Mark | None = None
+    """Where the next return starts."""
+    waiting: Mark | None = None
+    """A day's close or a day's open: the next tick will tell."""
+    gap: int = LONG_GAP
+    """Between the last two marks."""
+    intraday: Intraday | None = None
+    unit: float = 0.0
+    """In the arithmetic mode, the change of price that the scales take as a return of 1."""
+    price_tick: float = math.inf
+
+
+class SavedSteps(msgspec.Struct):
+    state: StepsState
+    daily: ScaleState
+    fine: ScaleState | None
+
+
+class Steps:
+    """Rows a day or more apart are steps themselves.
+
+    Closer ticks make a fine step of each minute in which there is one, and a daily step of each
+    day. So evolution does bounded work per unit of event time, however fast the ticks come.
+    """
+
+    def __init__(
+        self, symbol: str, settings: LearnerSettings, saved: SavedSteps | None = None
+    ) -> None:
+        self.symbol, self.settings = symbol, settings
+        self.state = saved.state if saved else StepsState()
+        self.daily = Scale.restore(settings, saved.daily) if saved else self.new_scale(0)
+        self.fine = Scale.restore(settings, saved.fine) if saved and saved.fine else None
+        self.scores: list[Score] = []
+        self.before_row: Callable[[], None] | None = None
+        """Called before each daily or slower row is scored."""
+
+    def save(self) -> SavedSteps:
+        return SavedSteps(self.state, self.daily.state, self.fine.state if self.fine else None)
+
+    def set(self, settings: LearnerSettings) -> None:
+        self.daily.set(settings)
+        if self.fine:
+            self.fine.set(settings)
+        self.settings = settings
+        self.daily.pace(self.steps_per_year)
+        if self.state.intraday and self.state.start:
+            self.state.intraday.follow(settings.calendar, self.state.start.time)
+
+    def new_scale(self, number: int) -> Scale:
+        return Scale(self.settings, [self.settings.seed, zlib.crc32(self.symbol.encode()), number])
+
+    @property
+    def steps_per_year(self) -> float:
+        return self.settings.steps_per_year or self.state.pace.inferred
+
+    @property
+    def unit(self) -> float:
+        return self.state.unit or 1.0
+
+    @property
+    def ready(self) -> bool:
+        if self.daily.steps >= STEPS_NEEDED:
+            return True
+        intraday = self.state.intraday
+        if not intraday or intraday.steps < STEPS_NEEDED or not intraday.unit_variance:
+            return False
+        return self.daily.steps > 0 or intraday.today.share >= LEAST_SHARE
+
+    def take(self, mark: Mark) -> bool:
+        """Close the steps that a tick closes. False if it is not the first of its minute."""
+        state = self.state
+        last = state.waiting or state.start
+        if last is None:
+            state.start, state.untimed = mark, mark.time == clock.UNTIMED_START
+            return True
+        if state.untimed:
+            if clock.could_be_untimed(mark.time):
+                self._close_row(mark)
+                return True
+            state.untimed = False
+            state.start = last = last._replace(time=mark.time - 18 * HOUR)
+        if mark.time // MINUTE == last.time // MINUTE:
+            return False
+        gap, earlier_gap = mark.time - last.time, state.gap
+        state.gap = gap
+        if gap < LONG_GAP or earlier_gap < LONG_GAP:
+            if state.waiting:
+                self._close_minute(state.waiting)
+            self._close_minute(mark)
+            return True
+        self.finish()
+        # An hour's slack is for daylight saving.
+        if (gap + 70 * MINUTE) % DAY <= 140 * MINUTE or abs(gap - earlier_gap) < MINUTE:
+            self._close_row(mark)
+        else:
+            state.waiting = mark
+        return True
+
+    def finish(self) -> None:
+        """Take a waiting tick as a day's close."""
+        if self.state.waiting:
+            self._close_row(self.state.waiting)
+
+    def _advance(self, mark: Mark) -> tuple[Mark, float]:
+        """The step's start, and its return in the scales' unit."""
+        state = self.state
+        start = state.start or mark
+        state.start, state.waiting = mark, None
+        move = mark.level - start.level
+        if self.settings.arithmetic and move and not state.unit:
+            state.unit = max(abs(start.price), 100 * abs(move))
+        return start, move / self.unit
+
+    def _close_row(self, mark: Mark) -> None:
+        intraday = self.state.intraday
+        if intraday and self.state.start and intraday.today.share:
+            self._close_day(intraday, self.state.start.time)
+        start, move = self._advance(mark)
+        if intraday:
+            intraday.move_to(mark.time)
+        length = self._close_step(start.time, mark.time)
+        if self.before_row:
+            self.before_row()
+        self._score(self.daily, mark.time, move, length, self._spread(start) if intraday else 0.0)
+
+    def _close_step(self, start: int, end: int) -> float:
+        """Tell the pace of a daily or slower step, and return its length."""
+        pace, length = self.state.pace, 1.0
+        if not self.state.untimed:
+            if not pace.closes:
+                pace.close(start)
+            length = pace.close(end)
+        self.daily.pace(self.steps_per_year)
+        return length
+
+    def _close_day(self, intraday: Intraday, time: int) -> None:
+        day, square, is_first = intraday.today, intraday.square, not self.state.pace.closes
+        intraday.today = Day()
+        if self.state.pace.closes and time - self.state.pace.closes[-1] < LONG_GAP:
+            return  # Stray ticks after a row that has already closed this day.
+        length = self._close_step(time - DAY, time)
+        length = day.share if is_first else length
+        self.daily.learn([day.move / math.sqrt(length)], [square / length])
+
+    def _close_minute(self, mark: Mark) -> None:
+        start, move = self._advance(mark)
+        state = self.state
+        if not state.intraday or not self.fine:
+            guess = clock.EVERY_DAY if state.pace.inferred == ALL_DAYS else guess_hours(self.symbol)
+            hours = self.settings.calendar or guess
+            state.intraday = Intraday.create(self.settings.calendar, hours, start.time)
+            self.fine = self.new_scale(1)
+        intraday = state.intraday
+        if intraday.ends_day(mark.time):
+            self._close_day(intraday, intraday.close)
+        spread = self._spread(start)
+        length = intraday.step(mark.time, move)
+        if intraday.weekends and len(state.pace.closes) < 7:
+            state.pace.inferred = ALL_DAYS
+        self._score(self.fine, mark.time, move, length, spread)
+        if move and (change := abs(mark.price - start.price)) > 1e-9 * abs(start.price):
+            state.price_tick = min(state.price_tick, change)
+
+    def _spread(self, start: Mark) -> float:
+        """Half the smallest change of price seen so far, as a return."""
+        if math.isinf(self.state.price_tick):
+            return 0.0
+        return self.state.price_tick / 2 / (self.unit if self.settings.arithmetic else start.price)
+
+    def _score(self, scale: Scale, time: int, move: float, length: float, spread: float) -> None:
+        size = math.sqrt(length)
+        [row] = scale.learn((move / size,), None, spread / size).tolist()
+        density, pit, variance, ks, complexity, ewma = row
+        size *= self.unit
+        shift = math.log(size)
+        self.scores.append(
+            (
+                time,
+                move * self.unit,
+                density - shift,
+                pit,
+                variance * size * size,
+                ks,
+                complexity,
+                ewma - shift,
+            )
+        )

@@ -1,0 +1,142 @@
+"""One symbol's ticks with the dirt set aside or adjusted, counted and reported."""
+
+import math
+from fractions import Fraction
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from tickwise_streamer import screening
+from tickwise_streamer.clock import iso
+from tickwise_streamer.ticks import Ticks
+
+KEPT_NOTICES = 8
+KEPT_SPLITS = 64
+
+_SKIPPED = ("duplicate", "late", "bad_price")
+_COUNTED_AS = {
+    screening.WILD_PRINT: "wild_print",
+    screening.UNIT_CHANGE: "unit_change",
+    screening.PRESUMED_SPLIT: "split",
+    screening.KNOWN_SPLIT: "split",
+}
+
+
+class Split(msgspec.Struct, frozen=True):
+    time: int
+    ratio: float
+    """New shares per old one."""
+
+
+def _new_state() -> NDArray[np.uint8]:
+    state = np.zeros(1, screening.STATE)
+    state["seen_time"] = np.iinfo(np.int64).min
+    return state.view(np.uint8)
+
+
+class Cleaner(msgspec.Struct, dict=True):
+    """Results never depend on where a batch ends: a suspect tick is held over to the next."""
+
+    arithmetic: bool = False
+    memory: np.ndarray = msgspec.field(default_factory=_new_state)
+    skipped: np.ndarray = msgspec.field(default_factory=lambda: np.zeros(3, np.int64))
+    found: dict[str, int] = {}
+    splits: list[Split] = []
+    latest: list[tuple[int, str]] = []
+    """Verdicts and their notices."""
+
+    def __post_init__(self) -> None:
+        self._states = self.memory.view(screening.STATE)
+        self.state: screening.Record = self._states[0]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        skipped = zip(_SKIPPED, self.skipped.tolist(), strict=True)
+        return {reason: count for reason, count in skipped if count} | self.found
+
+    @property
+    def notices(self) -> list[str]:
+        return [notice for _, notice in self.latest]
+
+    def clean(self, ticks: Ticks) -> Ticks:
+        """The ticks that are kept, as traded, each with its clean move from the one before."""
+        level = self.state["level"] if self.state["usable"] else math.nan
+        return _as_ticks(ticks.symbol, self.screen(ticks), level)
+
+    def finish(self, symbol: str = "") -> Ticks:
+        """The tick still held when a stream ends, taken as real."""
+        level = self.state["level"]
+        return _as_ticks(symbol, self.release(), level)
+
+    def screen(self, ticks: Ticks) -> NDArray[np.void]:
+        """The ticks that are kept, as ``screening.TICK`` records."""
+        log_return, split = (
+            np.full(len(ticks), math.nan) if column is None else _column(column, np.float64)
+            for column in (ticks.log_return, ticks.split)
+        )
+        time, rank = _column(ticks.time, np.int64), _column(ticks.rank, np.int64)
+        price = _column(ticks.price, np.float64)
+        if not len(time) == len(rank) == len(price) == len(log_return) == len(split):
+            raise ValueError("Give columns of one length.")
+        return self.screen_columns(time, rank, price, log_return, split)
+
+    def screen_columns(self, *columns: np.ndarray) -> NDArray[np.void]:
+        """``screen`` for columns that are known to be contiguous, typed and of one length."""
+        out, events = np.empty(len(columns[0]) + 1, screening.TICK), self.state["events"]
+        count = screening.screen(self._states, self.skipped, self.arithmetic, *columns, out)
+        return out[:count] if self.state["events"] == events else self._report(out[:count])
+
+    def release(self) -> NDArray[np.void]:
+        out = np.empty(int(self.state["holding"]), screening.TICK)
+        if len(out):
+            screening.release(self._states, self.arithmetic, out)
+        return self._report(out)
+
+    def _report(self, rows: NDArray[np.void]) -> NDArray[np.void]:
+        verdicts = rows["verdict"]
+        for time, _, price, *_, ratio, verdict in rows[verdicts != screening.ORDINARY].tolist():
+            if reason := _COUNTED_AS.get(verdict):
+                self.found[reason] = self.found.get(reason, 0) + 1
+            if ratio != 1:
+                ratio = _round_ratio(ratio)
+                self.splits = [*self.splits, Split(time, ratio)][-KEPT_SPLITS:]
+            # Bad prints can be many, and must not push a split's notice out.
+            if ratio == 1:
+                self.latest = [entry for entry in self.latest if entry[0] != verdict]
+            notice = _notice(verdict, iso(time), price, ratio)
+            self.latest = [*self.latest, (verdict, notice)][-KEPT_NOTICES:]
+        return rows[(verdicts != screening.WILD_PRINT) & (verdicts != screening.NEGATIVE_PRICE)]
+
+
+def _column(values: np.ndarray, kind: type) -> np.ndarray:
+    # A read-only or strided array would make numba compile the kernel again.
+    column: np.ndarray = np.ascontiguousarray(values, kind)
+    return column if column.flags.writeable else column.copy()
+
+
+def _as_ticks(symbol: str, rows: NDArray[np.void], level: float) -> Ticks:
+    moves = np.diff(rows["level"], prepend=level)
+    return Ticks(symbol, rows["time"].copy(), rows["rank"].copy(), rows["price"].copy(), moves)
+
+
+def _round_ratio(ratio: float) -> float:
+    """Undo the rounding of the prices that a ratio was read from."""
+    if ratio < 1:
+        return 1 / _round_ratio(1 / ratio)
+    simple = float(Fraction(ratio).limit_denominator(4))
+    return simple if abs(simple / ratio - 1) < 0.01 else ratio
+
+
+def _notice(verdict: int, moment: str, price: float, ratio: float) -> str:
+    date = moment[:10]
+    terms = f"{ratio:g}:1" if ratio >= 1 else f"1:{1 / ratio:g}"
+    return {
+        screening.WILD_PRINT: f"Set aside a wild print of {price:g} at {moment}: it reverted.",
+        screening.UNIT_CHANGE: f"Took a 100-fold jump at {moment} as a change of unit, not a move.",
+        screening.PRESUMED_SPLIT: f"Took the jump on {date} as a {terms} split. If it was a real "
+        f"move, pass --splits none, or list {date} with ratio 1 in --splits FILE.",
+        screening.KNOWN_SPLIT: f"Adjusted for a {terms} split on {date}.",
+        screening.NEGATIVE_PRICE: f"Set aside the negative price {price:g} at {moment}. If this "
+        "asset does go below zero, pass --arithmetic to learn price differences.",
+    }[verdict]
