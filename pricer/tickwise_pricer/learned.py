@@ -1,0 +1,55 @@
+"""A learned forecast as a path model."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tickwise_learner.vector_math import f32
+from tickwise_pricer.draws import Draws, Singles
+from tickwise_pricer.market import Floats
+from tickwise_pricer.paths import PathModel, Steps
+
+if TYPE_CHECKING:
+    from tickwise_learner.forecast import Forecast
+
+_BLOCK = 64  # Paths that one network simulates.
+_USUAL_VOLATILITY = 0.2
+_FAR = 150  # Deviations. This far from zero, a lognormal price is as good as normal.
+
+
+class Learned(PathModel):
+    """``years`` is the furthest horizon that will be simulated."""
+
+    continuous = False
+    precision = 7e-5
+    greek_paths = 1024
+
+    def __init__(self, forecast: "Forecast", spot: float, years: float, physical: bool) -> None:
+        self._forecast, self._physical = forecast, physical
+        self.step_years = min(forecast.step_years, 1 / 52)  # Exercise needs dates between months.
+        if physical:
+            self.hedging = (0.0, 1.0)
+        self._swing = forecast.status.volatility * (1 if forecast.arithmetic else spot)
+        if forecast.arithmetic:
+            deviation = self._swing * math.sqrt(max(years, 1e-4))
+            self._level = max(_FAR * deviation, 1e-3 * abs(spot), 1e-12)
+            self.displacement = self._level - spot
+
+    def scale(self, spot: float) -> float:
+        """A wild asset gets a wider tolerance, so that it costs no more than a usual one."""
+        return max(abs(spot), self._swing / _USUAL_VOLATILITY, 1e-12)
+
+    def volatility_error(self, years: Floats) -> Floats:
+        return self._forecast.volatility_error(years)
+
+    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Steps:
+        uniforms = draws.uniforms(len(lengths))
+        paths = self._forecast.simulate(
+            lengths, normals, uniforms, physical=self._physical, first_block=draws.first // _BLOCK
+        )
+        if not self._forecast.arithmetic:
+            return Steps(paths.log_growth, paths.shock, paths.variance, paths.outlook)
+        level = f32(self._level)
+        log_growth = np.log1p(np.maximum(paths.log_growth / level, f32(-0.99)))
+        return Steps(log_growth, paths.shock, paths.variance / level**2, paths.outlook / level**2)

@@ -1,0 +1,91 @@
+"""What the engine needs from a path model, and the spots that follow from it."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tickwise_learner.vector_math import exp, f32
+from tickwise_pricer.draws import Draws, Singles
+from tickwise_pricer.market import Floats
+from tickwise_streamer.jit import kernel
+
+Dates = NDArray[Any]
+"""Records of ``schedule.DATE``."""
+
+
+class Steps(NamedTuple):
+    """Simulated steps, as float32 arrays of steps by paths."""
+
+    log_growth: Singles
+    """Without interest and yield: its exponential has mean 1, given the past."""
+    shock: Singles
+    """Mean 0 and variance 1, given the past."""
+    variance: Singles
+    """A year's worth, known at the step's start. With one column, it is the same on every path."""
+    outlook: Singles
+    """A slower level of variance."""
+    news: Singles = np.empty((0, 0), f32)
+    """The surprise in the next variance, for a model where that is not the squared shock."""
+
+
+class PathModel(ABC):
+    """A law for the underlying's returns, in trading time."""
+
+    step_years: float = math.inf
+    """The longest step that is simulated accurately."""
+    continuous: bool = True
+    """Whether shorter steps leave the law as it is."""
+    hedging: tuple[float, float] = (1.0, 0.0)
+    """Whether hedges may trade the growth, or only the shock. Paths whose growth they may not
+    trade keep a drift of their own, in place of the market's."""
+    paths: float = math.inf
+    """How many there are."""
+    displacement: float = 0.0
+    """Added to the spot and the strikes, where it is their sum that is lognormal."""
+    precision: float = 1e-5
+    """The default tolerance, as a part of ``scale``."""
+    greek_paths: int = 8192
+    """The fewest paths that give Greeks as exact as the model deserves."""
+
+    def scale(self, spot: float) -> float:
+        """The size of prices."""
+        return spot
+
+    def volatility_error(self, years: Floats) -> Floats | None:
+        """The relative standard error of the volatility to each horizon, if it was learned."""
+        return None
+
+    @abstractmethod
+    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Steps:
+        """Take steps of these lengths, in years, with returns driven by ``normals``."""
+
+
+@kernel
+def grow(
+    dates: Dates, log_growth: Singles, variance: Singles, lengths: Floats, normals: Singles,
+    spots: Singles, growth: Singles,
+) -> None:  # fmt: skip
+    """From the first row of ``spots``, fill the others, and the growth that led to each."""
+    count = spots.shape[1]
+    for d in range(len(dates) - 1):
+        date, spot, later, total = dates[d], spots[d], spots[d + 1], growth[d]
+        move, stretch = f32(date.move), f32(date.stretch)
+        for i in range(count):
+            total[i] = f32(-0.5) * move * move
+        if move > 0:
+            for i in range(count):
+                total[i] += move * normals[date.event, i]
+        for step in range(date.step, dates[d + 1].step):
+            for i in range(count):
+                total[i] += stretch * log_growth[step, i]
+            if stretch != 1:
+                convexity = f32(0.5 * lengths[step] * date.stretch * (date.stretch - 1))
+                for i in range(count):
+                    total[i] -= convexity * variance[step, i if variance.shape[1] > 1 else 0]
+        drift, drop = f32(date.drift), f32(date.drop)
+        for i in range(count):
+            total[i] = exp(total[i])
+            later[i] = max(spot[i] * drift * total[i] - drop, f32(1e-9))
