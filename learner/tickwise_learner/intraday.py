@@ -13,7 +13,8 @@ LEAST_SHARE = 0.08
 
 _SHUT_DAY = 0.05  # What a day without trading adds to a gap, in days of variance.
 _LARGEST_SURPRISE = 30.0
-_SATURDAY = 2  # Day 0 was a Thursday.
+# By day of the week, counted from a Thursday: phases at which no weekday market trades.
+_WEEKEND = {2: range(12 * 60, MINUTES), 3: range(17 * 60, 22 * 60)}
 
 
 class Day(msgspec.Struct):
@@ -104,7 +105,7 @@ class Intraday(msgspec.Struct):
     def _notice_hours(self) -> None:
         if self.calendar:
             return
-        if self.day % 7 == _SATURDAY and self.phase > NIGHT.stop and not self.weekends:
+        if self.phase in _WEEKEND.get(self.day % 7, ()) and not self.weekends:
             self._assume(clock.EVERY_DAY)
         elif self.phase in NIGHT and not self.always_open:
             self._assume(clock.WEEKDAYS)

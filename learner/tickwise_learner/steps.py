@@ -19,24 +19,23 @@ from tickwise_streamer.clock import DAY, HOUR, MINUTE
 STEPS_NEEDED = 60
 LONG_GAP = 12 * HOUR - MINUTE
 
-SCORE = np.dtype(
-    [("time", "i8")]
-    + [
-        (name, "f8")
-        for name in (
-            "log_return",
-            "log_density",
-            "pit",
-            "variance",
-            "ks",
-            "complexity",
-            "ewma_log_density",
-        )
-    ]
-)
-"""A return and how it was forecast before it was learned."""
 
-Score = tuple[int, float, float, float, float, float, float, float]
+class Score(NamedTuple):
+    """A return, and how it was forecast before it was learned."""
+
+    time: int
+    log_return: float
+    spread: float
+    """Half the price's tick. If positive, the densities and the PIT are those of that interval."""
+    log_density: float
+    pit: float
+    variance: float
+    ks: float
+    complexity: float
+    ewma_log_density: float
+
+
+SCORE = np.dtype([(name, "i8" if name == "time" else "f8") for name in Score._fields])
 
 
 class Mark(NamedTuple):
@@ -223,17 +222,7 @@ class Steps:
         size = math.sqrt(length)
         [row] = scale.learn((move / size,), None, spread / size).tolist()
         density, pit, variance, ks, complexity, ewma = row
-        size *= self.unit
-        shift = math.log(size)
-        self.scores.append(
-            (
-                time,
-                move * self.unit,
-                density - shift,
-                pit,
-                variance * size * size,
-                ks,
-                complexity,
-                ewma - shift,
-            )
-        )
+        unit = self.unit
+        shift = math.log(size * unit)
+        forecast = density - shift, pit, variance * length * unit**2, ks, complexity, ewma - shift
+        self.scores.append(Score(time, move * unit, spread * unit, *forecast))

@@ -5,10 +5,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tickwise_learner import day_profile
-from tickwise_learner.pace import ALL_DAYS
+from tickwise_learner.pace import ALL_DAYS, WEEKDAYS
 from tickwise_streamer import clock
 from tickwise_streamer.clock import DAY, YEAR
 
+_SESSIONS_A_YEAR = {clock.EVERY_DAY: ALL_DAYS, clock.WEEKDAYS: WEEKDAYS}
 _PULSE_SESSIONS = 0.25  # How long the last minutes' activity is expected to last.
 
 
@@ -44,7 +45,7 @@ class TradingTime(msgspec.Struct, frozen=True):
 
         sessions = position(moments) - position(now)
         fading = _PULSE_SESSIONS * -np.expm1(-sessions / _PULSE_SESSIONS)
-        per_year = ALL_DAYS if market == clock.EVERY_DAY else self.steps_per_year
+        per_year = _SESSIONS_A_YEAR.get(market, self.steps_per_year)
         return np.asarray((sessions + (self.pulse - 1) * fading) / per_year)
 
     def market(self) -> str:
@@ -57,4 +58,5 @@ class TradingTime(msgspec.Struct, frozen=True):
         count = int(self.closes[-1]) // DAY + 3 - first
         days = np.searchsorted(clock.usual_closes(first, count, None), self.closes)
         shut = np.isnan(clock.sessions(first, count, clock.NEW_YORK)[days])
-        return clock.WEEKDAYS if shut.any() else clock.NEW_YORK
+        # The first close may only mark where a first, partial day began.
+        return clock.WEEKDAYS if shut[1:].any() or shut[-1] else clock.NEW_YORK

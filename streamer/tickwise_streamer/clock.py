@@ -28,7 +28,8 @@ LAST_DAY = 106_500
 """Nanoseconds reach about this many days either side of 1970."""
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
-_UNTIMED_YEARS = 250
+_DATED_ROWS = 55 * 252
+_LAST_DATED = UNTIMED_START + 55 * YEAR
 _BLOCK = 2048  # Days of an exchange's schedule that are worked out at a time.
 
 
@@ -38,19 +39,17 @@ def untimed(start: int, count: int) -> NDArray[np.int64]:
 
 
 def untimed_row(row: int) -> int:
-    """252 days to the year, and then a nanosecond a row once the dates have run out."""
-    dated = min(row, _UNTIMED_YEARS * 252)
-    return UNTIMED_START + dated * 365 // 252 * DAY + row - dated
+    """252 days to the year from 1970, and a microsecond a row from 2025, to stay in the past."""
+    dated = min(row, _DATED_ROWS)
+    return UNTIMED_START + dated * 365 // 252 * DAY + (row - dated) * 1000
 
 
 def next_untimed(time: int) -> int:
-    if time > _UNTIMED_YEARS * YEAR:
-        return time + 1
-    return untimed_row(1 - (-(time // DAY) * 252 // 365))
+    return time + 1000 if time >= _LAST_DATED else untimed_row(1 - (-(time // DAY) * 252 // 365))
 
 
 def could_be_untimed(time: int) -> bool:
-    return time % DAY == UNTIMED_START or time > _UNTIMED_YEARS * YEAR
+    return time % DAY == UNTIMED_START or _LAST_DATED < time < _LAST_DATED + HOUR
 
 
 def close_of(dates: NDArray[np.datetime64], calendar: str | None = None) -> NDArray[np.int64]:

@@ -35,6 +35,7 @@ STATE = np.dtype(
         ("level", "f8"),
         ("lead", "f8"),
         ("long_gaps", "i8"),  # In a row.
+        ("never_shuts", "?"),  # It has traded through a Saturday, so it has no nights.
         ("holding", "?"),
         ("held_time", "i8"),
         ("held_rank", "i8"),
@@ -57,6 +58,8 @@ SMALLEST_WILD_CLOSE = 0.03  # A pegged currency does move many deviations and ba
 SPLIT_DEVIATIONS = 4.0
 SMALLEST_PRESUMED_SPLIT = 1.7  # 2:1 on a day when the stock also rose 15%.
 SMALLEST_ADJUSTMENT = 0.15  # Below this, adjusted and traded returns differ by a dividend.
+
+_SATURDAY = 2  # Day 0 was a Thursday.
 
 Record = Any
 
@@ -128,7 +131,7 @@ def release(states: NDArray[np.void], arithmetic: bool, out: NDArray[np.void]) -
         jump, gap = abs(move), s.held_time - s.time
         tolerance = SPLIT_DEVIATIONS * _deviation(s, DAY) if s.moves >= 5 else 0.1
         whole = math.log(np.rint(math.exp(jump)))
-        overnight = 4 * HOUR <= gap <= 5 * DAY and not s.held_has_evidence
+        overnight = 4 * HOUR <= gap <= 5 * DAY and not (s.held_has_evidence or s.never_shuts)
         if abs(jump - math.log(100)) < max(tolerance, 0.1):
             move, verdict = move - math.copysign(math.log(100), move), UNIT_CHANGE
         elif overnight and jump > math.log(SMALLEST_PRESUMED_SPLIT):
@@ -177,6 +180,7 @@ def _keep(
         s.lead += adjustment
     if time > s.time:
         s.long_gaps = s.long_gaps + 1 if time - s.time >= 12 * HOUR else 0
+        s.never_shuts |= s.long_gaps == 0 and (time - 6 * HOUR) // DAY % 7 == _SATURDAY
     s.time, s.rank, s.price = time, rank, price
     s.level += move
     if move != 0:  # So that a run of unchanged prices does not make one tick's move suspect.
