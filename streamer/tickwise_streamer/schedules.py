@@ -1,5 +1,6 @@
 """When simulated ticks happen. The dates are fixed and past, so a seed means the same any day."""
 
+from bisect import bisect
 from collections.abc import Callable
 from typing import Annotated, Literal
 
@@ -14,7 +15,6 @@ Steps = Callable[[int, int], tuple[NDArray[np.int64], NDArray[np.float64]]]
 and their number."""
 
 _FIRST_CLOSE, _FIRST_SESSION, _END = "1900-01-05", "2000-01-03", "2026-01-01"
-_SECOND, _DAY = 10**9, 86_400 * 10**9
 
 
 class Schedule(Struct, frozen=True, kw_only=True):
@@ -31,6 +31,9 @@ class Schedule(Struct, frozen=True, kw_only=True):
     def steps(self, generator: np.random.Generator) -> Steps:
         if self.every in ("minute", "trade"):
             return _Sessions(self, generator)
+        if self.every == "day" and self.calendar == clock.NEW_YORK:
+            self.check_room(bisect(range(self.ticks), clock.to_time(_END), key=clock.untimed_row))
+            return lambda first, count: (clock.untimed(first, count), np.full(count, 1 / 252))
         times, per_year = self._closes()
         self.check_room(len(times))
         return lambda first, count: (times[first : first + count], np.full(count, 1 / per_year))
@@ -49,10 +52,7 @@ class Schedule(Struct, frozen=True, kw_only=True):
             return clock.close_of(np.busday_offset(month_ends, 0, roll="backward")), 12
         if self.every == "week":
             return clock.close_of(days[::7]), 365.25 / 7
-        if self.calendar == "24/7":
-            return clock.close_of(days[: self.ticks]), 365
-        times = clock.untimed(0, min(self.ticks, len(days)))
-        return times[times < np.datetime64(_END, "ns").astype(np.int64)], 252
+        return clock.close_of(days[: self.ticks], clock.EVERY_DAY), 365
 
 
 class _Sessions:
@@ -60,10 +60,10 @@ class _Sessions:
 
     def __init__(self, schedule: Schedule, generator: np.random.Generator) -> None:
         self._schedule, self._generator = schedule, generator
-        if schedule.calendar == "24/7":
+        if schedule.calendar == clock.EVERY_DAY:
             days = np.arange(_FIRST_SESSION, _END, dtype="datetime64[D]")
             self._opens = days.astype("datetime64[ns]").astype(np.int64)
-            self._lengths = np.full(len(days), _DAY)
+            self._lengths = np.full(len(days), clock.DAY)
             self._per_year, self._overnight = 365, 0.0
         else:
             import exchange_calendars
@@ -73,7 +73,7 @@ class _Sessions:
             self._lengths = calendar.closes_nanos - self._opens
             self._per_year, self._overnight = 252, schedule.overnight
         self._ends = np.cumsum(self._lengths)
-        self._gap = _SECOND * (60 if schedule.every == "minute" else schedule.gap)
+        self._gap = clock.SECOND * (60 if schedule.every == "minute" else schedule.gap)
         schedule.check_room(int(0.95 * self._ends[-1] / self._gap))
         self._open_time = 0
 

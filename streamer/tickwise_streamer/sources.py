@@ -1,11 +1,15 @@
 """Open any source of ticks by its name: a file, ``-``, a simulator or a feed."""
 
 import logging
+import os
+import re
 from collections.abc import Iterator
+from pkgutil import iter_modules
 from typing import Any
 
 import msgspec
 
+from tickwise_streamer import feeds
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.settings import SourceSettings
 from tickwise_streamer.source import Report, Source
@@ -43,11 +47,21 @@ def read_ticks(source: Any, **settings: Any) -> Iterator[Ticks]:
 
 def _open(spec: Any, settings: SourceSettings, report: Report) -> Source:
     # Each kind of source needs a library that takes a while to import.
-    scheme = spec.partition(":")[0] if isinstance(spec, str) and ":" in spec else None
+    scheme, _, rest = spec.partition(":") if isinstance(spec, str) and ":" in spec else ("",) * 3
     if scheme == "sim":
         from tickwise_streamer.simulation import Simulation
 
         return Simulation(spec, settings.symbols)
+    venues = [module.name for module in iter_modules(feeds.__path__) if module.name != "dialect"]
+    if scheme in venues:
+        from tickwise_streamer.live import Feed
+
+        return Feed(scheme, re.findall(r"[^,\s]+", rest), settings.feed_url, report)
+    if len(scheme) > 1 and scheme.isalpha() and not os.path.exists(spec):
+        raise InputError(
+            f"There is no such file, and no feed named {scheme!r}. "
+            f"Give a file, sim:MODEL, or a feed from {', '.join(venues)}."
+        )
     from tickwise_streamer.replay import Replay
 
     return Replay(spec, settings, report)

@@ -1,0 +1,1 @@
+"""Live feeds. Each module here but ``dialect`` defines the ``Dialect`` of one venue."""

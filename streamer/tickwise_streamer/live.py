@@ -1,0 +1,165 @@
+"""A venue's WebSocket feed as a source that outlasts its connections."""
+
+import logging
+import math
+import random
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import import_module
+
+import msgspec
+import numpy as np
+from websockets.exceptions import InvalidStatus, InvalidURI, WebSocketException
+from websockets.sync.client import ClientConnection, connect
+
+from tickwise_streamer.errors import InputError
+from tickwise_streamer.feeds.dialect import BaseDialect, LastId, Send, Trade
+from tickwise_streamer.source import Report, Source
+from tickwise_streamer.ticks import Ranker, Ticks, check_symbol
+
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
+PING_SECONDS = 10.0
+_BATCH_SECONDS = 0.02
+_REFUSED_FOR_GOOD = (400, 401, 403, 404, 451)
+
+# At the debug level websockets logs every frame, and so the keys.
+_FRAME_LOG = logging.Logger(__name__, logging.CRITICAL)
+
+
+@dataclass
+class _Ids:
+    """One symbol's trade ids, and how many of them have come."""
+
+    before_first: int
+    newest: int
+    delivered: int
+    count: int = 0
+
+    @property
+    def missing(self) -> int:
+        return self.newest - self.before_first - self.count
+
+
+class Feed(Source):
+    live = True
+
+    def __init__(self, venue: str, symbols: list[str], url: str | None, report: Report) -> None:
+        super().__init__()
+        dialect = import_module(f"tickwise_streamer.feeds.{venue}").Dialect
+        if not symbols:
+            raise InputError(f"{venue}: name the symbols, as in {venue}:{dialect.example}.")
+        self.symbols = list(dict.fromkeys(check_symbol(symbol.upper()) for symbol in symbols))
+        self.counts: Counter[str] = Counter()
+        """Reconnections, and trades that were missed, repeated or unreadable."""
+        self._dialect: BaseDialect = dialect(self.symbols)
+        self._venue, self._url, self._report = venue, url or dialect.url, report
+        self._rankers = {symbol: Ranker() for symbol in self.symbols}
+        self._ids: dict[str, _Ids] = {}
+        self._pending: dict[str, list[Trade]] = defaultdict(list)
+
+    def __iter__(self) -> Iterator[Ticks]:
+        pause = FIRST_PAUSE
+        while not self.closed.is_set():
+            started = time.monotonic()
+            try:
+                yield from self._connection()
+            except InputError as error:
+                raise InputError(self._line(str(error))) from None
+            except (OSError, WebSocketException) as error:
+                yield from self._flush()
+                if time.monotonic() - started > LONGEST_PAUSE:
+                    pause = FIRST_PAUSE
+                self.counts["reconnections"] += 1
+                self._report(self._line(f"no connection ({error}). Trying again in {pause:g} s."))
+                self.closed.wait(pause * random.uniform(1, 1.2))
+                pause = min(2 * pause, LONGEST_PAUSE)
+
+    def _line(self, text: str) -> str:
+        for secret in self._dialect.secrets:
+            text = text.replace(secret, "***")
+        return f"{self._venue}: {' '.join(text.split())[:300]}"
+
+    def _connect(self) -> ClientConnection:
+        try:
+            return connect(
+                self._url,
+                open_timeout=5,
+                close_timeout=1,
+                ping_interval=PING_SECONDS,
+                ping_timeout=PING_SECONDS,
+                max_queue=4096,
+                logger=_FRAME_LOG,
+            )
+        except (InvalidURI, ValueError):
+            raise InputError("--feed-url needs an address such as wss://HOST/PATH.") from None
+        except InvalidStatus as error:
+            if error.response.status_code in _REFUSED_FOR_GOOD:
+                raise InputError(f"{error}. Check --feed-url and your access.") from None
+            raise
+
+    def _connection(self) -> Iterator[Ticks]:
+        with self._connect() as connection:
+            for message in self._dialect.greeting():
+                connection.send(msgspec.json.encode(message), text=True)
+            heard = flushed = time.monotonic()
+            while not self.closed.is_set():
+                try:
+                    frame = connection.recv(_BATCH_SECONDS)
+                except TimeoutError:
+                    if time.monotonic() - heard > self._dialect.longest_silence:
+                        raise ConnectionError("the heartbeats have stopped") from None
+                else:
+                    heard = time.monotonic()
+                    self._handle(frame, connection)
+                if time.monotonic() - flushed >= _BATCH_SECONDS:
+                    yield from self._flush()
+                    flushed = time.monotonic()
+
+    def _handle(self, frame: str | bytes, connection: ClientConnection) -> None:
+        try:
+            for event in self._dialect.read(msgspec.json.decode(frame)):
+                if isinstance(event, Send):
+                    connection.send(msgspec.json.encode(event.message), text=True)
+                elif event.symbol in self._rankers:
+                    self._take(event)
+        except InputError:
+            raise
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            self.counts["unreadable"] += 1
+            if self.counts["unreadable"].bit_count() == 1:
+                self._report(self._line(f"unreadable messages: {self.counts['unreadable']:,}."))
+
+    def _take(self, event: Trade | LastId) -> None:
+        if isinstance(event, Trade) and not (
+            math.isfinite(event.price) and abs(event.time) < 2**63
+        ):
+            raise ValueError
+        if self._is_new(event) and isinstance(event, Trade):
+            self._pending[event.symbol].append(event)
+
+    def _is_new(self, event: Trade | LastId) -> bool:
+        if event.id is None:
+            return True
+        is_trade = isinstance(event, Trade)
+        before = event.id - is_trade
+        ids = self._ids.setdefault(event.symbol, _Ids(before, before, before))
+        if is_trade and event.id <= ids.delivered:
+            self.counts["repeated"] += 1
+            return False
+        missing = ids.missing
+        ids.newest = max(ids.newest, event.id)
+        if is_trade:
+            ids.delivered, ids.count = event.id, ids.count + 1
+        self.counts["missed"] += ids.missing - missing
+        if ids.missing > missing:
+            self._report(self._line(f"{event.symbol} has missed trades: {ids.missing:,} so far."))
+        return True
+
+    def _flush(self) -> Iterator[Ticks]:
+        while self._pending:
+            symbol, trades = self._pending.popitem()
+            times = np.array([trade.time for trade in trades], np.int64)
+            prices = np.array([trade.price for trade in trades])
+            yield Ticks(symbol, times, self._rankers[symbol](times), prices)
