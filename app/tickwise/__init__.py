@@ -7,11 +7,16 @@ from typing import Any
 _HOMES = {
     "BlackScholes": "tickwise_pricer.models",
     "Ensemble": "tickwise_learner.ensemble",
+    "Estimate": "tickwise_pricer.estimates",
+    "Heston": "tickwise_pricer.models",
     "InputError": "tickwise_streamer.errors",
     "Market": "tickwise_pricer.market",
+    "NGARCH": "tickwise_pricer.models",
     "Option": "tickwise_pricer.contracts",
+    "Paths": "tickwise_pricer.models",
     "price": "tickwise_pricer.pricing",
     "read_ticks": "tickwise_streamer.sources",
+    "subscribe": "tickwise.service.subscription",
 }
 
 __all__ = sorted(_HOMES)

@@ -52,6 +52,8 @@ class Contract(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     exercise_dates: int | None = None
     symbol: str | None = None
     """None means every symbol."""
+    listed: str | None = None
+    """When the strike was as given. Later splits divide it."""
 
     def __post_init__(self) -> None:
         _check_terms(self)
@@ -61,6 +63,8 @@ class Contract(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
             _check_years(self.years or 0)
         else:
             _check_time(self.expiry)
+        if self.listed is not None:
+            _check_time(self.listed)
 
 
 class Dividend(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
