@@ -24,3 +24,23 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"CI allows no skipped test: {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    """A Kafka broker and a MongoDB server of the tests' own, which they are free to kill."""
+    from services import Servers
+
+    private = Servers(tmp_path_factory.mktemp("servers"))
+    if not private.installed():
+        pytest.skip("needs Kafka and MongoDB: run infra/deploy/stack install")
+    with private:
+        yield private
+
+
+@pytest.fixture
+def cluster(servers, tmp_path):
+    from services import Cluster
+
+    with Cluster(servers, tmp_path) as run:
+        yield run

@@ -2,7 +2,7 @@
 
 import re
 
-_IN_ADDRESS = re.compile(r"(?<=://)([^\s:/@]*):\S*@")
+_IN_ADDRESS = re.compile(r"(?<=://)([^\s:/@]*):.*@")
 _NAMED = re.compile(
     r"""(?i)((?:password|secret|token)\w*["']?\s*[=:]\s*)("[^"]*"|'[^']*'|[^\s&,]+)"""
 )
