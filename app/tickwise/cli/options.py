@@ -27,6 +27,11 @@ ALL_SETTINGS = (
 )
 Given = dict[str, Any]
 
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one estimate a line.")
+history_option = click.option(
+    "--history", metavar="FILE", help="Earlier prices, learned before each symbol's first tick."
+)
+
 
 class Setting(NamedTuple):
     """One field of a settings struct."""

@@ -1,0 +1,139 @@
+"""``tickwise history``"""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from tickwise.cli.options import Given, with_settings
+from tickwise.service.settings import StoreAddress, StoreSettings
+from tickwise_infra.store import EARLIEST, LATEST, Store
+from tickwise_infra.stores import open_store
+from tickwise_streamer.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_QUERIES = {
+    "prices": "The ticks that were received.",
+    "snapshots": "The kept ensembles, with their scores.",
+    "estimates": "The estimates of every full pricing.",
+    "settings": "The settings that the run began with, and each change since.",
+}
+
+_symbol = click.option("--symbol", help="Only this symbol.")
+_out = click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write to this .csv or .parquet file, and not CSV to standard output.",
+)
+
+
+@click.group("history")
+def command() -> None:
+    """Query, export, pause, resume or fork a stored run."""
+
+
+@command.command()
+@_out
+@with_settings(store=StoreAddress)
+def runs(out: Path | None, store: Given) -> None:
+    """The runs in the store."""
+    from tickwise.service import history
+
+    with _opened(store) as opened:
+        _write(history.runs(opened), out)
+
+
+def _add_query(name: str, text: str) -> None:
+    @command.command(name, help=text)
+    @_symbol
+    @click.option("--since", metavar="TIME", help="From this ISO 8601 date or time, in UTC.")
+    @click.option("--until", metavar="TIME", help="Up to and including this one.")
+    @_out
+    @with_settings(store=StoreAddress)
+    def query(
+        symbol: str | None, since: str | None, until: str | None, out: Path | None, store: Given
+    ) -> None:
+        from tickwise.service import history
+
+        wanted = history.Selection(symbol, _moment(since, EARLIEST), _moment(until, LATEST))
+        with _opened(store) as opened:
+            archive = history.find_run(opened, StoreSettings(**store))
+            _write(getattr(history, name)(archive, wanted), out)
+
+
+def _add_switch(name: str, text: str, paused: bool) -> None:
+    @command.command(name, help=text)
+    @with_settings(store=StoreAddress)
+    def switch(store: Given) -> None:
+        from tickwise.service import history
+
+        with _opened(store) as opened:
+            archive = history.find_run(opened, StoreSettings(**store))
+            history.set_paused(archive, paused)
+        click.echo(f"The run {archive.name} is {name}d.")
+
+
+for _query in _QUERIES.items():
+    _add_query(*_query)
+_add_switch("pause", "Make the learners checkpoint and wait. Ticks wait in Kafka.", paused=True)
+_add_switch("resume", "Let a paused run go on.", paused=False)
+
+
+@command.command()
+@click.argument("name")
+@_symbol
+@click.option("--at", metavar="TIME", help="Take the last snapshots up to this date or time.")
+@click.option("--seed", "new_seed", type=int, help="A new seed, for a bootstrap sample.")
+@with_settings(store=StoreAddress)
+def fork(name: str, symbol: str | None, at: str | None, new_seed: int | None, store: Given) -> None:
+    """Begin the run NAME from kept snapshots. Go on with it by giving --run NAME."""
+    from tickwise.service import history
+    from tickwise_streamer.clock import iso
+
+    wanted = history.Selection(symbol, until=_moment(at, LATEST))
+    with _opened(store) as opened:
+        archive = history.find_run(opened, StoreSettings(**store))
+        for record in history.fork(archive, name, wanted, new_seed):
+            click.echo(f"The run {name} has {record.key} as of {iso(record.time)}.")
+
+
+@contextmanager
+def _opened(store: Given) -> Iterator[Store]:
+    address = store.get("store")
+    if not address:
+        raise InputError("Name the store, as in --store run.db or --store mongodb://HOST/DB.")
+    if "://" not in address and not Path(address).is_file():
+        raise InputError(f"There is no store at {address}.")
+    with closing(open_store(address)) as opened:
+        yield opened
+
+
+def _moment(text: str | None, unbounded: int) -> int:
+    """A date alone takes in that whole day."""
+    from tickwise_streamer.clock import to_time
+
+    if text and len(text) == len(date.min.isoformat()):
+        text += "T00:00:00Z" if unbounded == EARLIEST else "T23:59:59.999999Z"
+    return to_time(text) if text else unbounded
+
+
+def _write(frames: "Iterator[pl.DataFrame]", out: Path | None) -> None:
+    import polars as pl
+
+    from tickwise_streamer.tables import write_csv
+
+    first = next(frames, None)
+    if first is None:
+        raise InputError("Nothing that is stored matches.")
+    if out and out.suffix.lower() == ".parquet":
+        pl.concat([first, *frames], how="vertical_relaxed").write_parquet(out)
+        return
+    with click.open_file(out or "-", "wb") as file:
+        write_csv(first, file)
+        for frame in frames:
+            write_csv(frame, file, header=False)

@@ -1,0 +1,73 @@
+"""``tickwise run``"""
+
+from contextlib import closing
+
+import click
+
+from tickwise.cli.options import Given, history_option, json_option, with_settings
+from tickwise.cli.process import announce_compiling, stop_on_signals
+from tickwise.service.settings import EMBEDDED_RUN, RunnerSettings, StoreSettings
+from tickwise_infra.stores import open_store
+from tickwise_learner.settings import LearnerSettings, changed
+from tickwise_pricer.settings import PricerSettings
+from tickwise_streamer.errors import InputError
+from tickwise_streamer.settings import SourceSettings
+
+
+@click.command("run")
+@click.argument("specs", metavar="[SOURCE]...", nargs=-1)
+@history_option
+@json_option
+@click.option(
+    "--price-every",
+    type=click.IntRange(min=1),
+    metavar="TICKS",
+    help="On a replay, price a symbol after every so many of its ticks.",
+)
+@with_settings(
+    pricer=PricerSettings,
+    source=SourceSettings,
+    learner=LearnerSettings,
+    store=StoreSettings,
+    runner=RunnerSettings,
+)
+def command(
+    specs: tuple[str, ...],
+    history: str | None,
+    as_json: bool,
+    price_every: int | None,
+    pricer: Given,
+    source: Given,
+    learner: Given,
+    store: Given,
+    runner: Given,
+) -> None:
+    """Learn from ticks and price options, all in one process.
+
+    A SOURCE is a file, - for standard input, a simulator (sim:gbm?vol=0.2&ticks=5000) or a feed
+    (binance:BTCUSDT). With none, a paced simulation runs. With --store, a run resumes.
+    """
+    from tickwise.cli.display import Display
+    from tickwise.cli.sources import open_sources
+    from tickwise_streamer.sources import DEMO
+
+    rate, storing = PricerSettings(**pricer).rate, StoreSettings(**store)
+    changed(LearnerSettings(), learner)
+    display = Display(as_json)
+    sources, past = open_sources(specs or (DEMO,), history, source, display.notice)
+    if rate is None and any(each.rate is None for each in sources):
+        raise InputError("Prices do not tell the interest rate. Give it, as in --rate 0.04.")
+    announce_compiling(display.notice)
+
+    from tickwise.service.archive import Archive
+    from tickwise.service.embedded import Embedded
+
+    replays = [each for each in (*sources, past) if each]
+    total = None if any(each.live for each in replays) else sum(each.total or 0 for each in replays)
+    stop = stop_on_signals()
+    with closing(open_store(storing.store)) as opened, display.showing(total):
+        archive = Archive(opened, storing.run or EMBEDDED_RUN, storing)
+        settings = RunnerSettings(**runner)
+        Embedded(archive, learner, pricer, settings, display, stop, price_every).run(sources, past)
+    if stop.is_set() and total:
+        raise click.ClickException("Stopped before the end of the source.")

@@ -1,0 +1,29 @@
+"""``tickwise streamer``"""
+
+import click
+
+from tickwise.cli.options import Given, history_option, with_settings
+from tickwise.cli.process import start_log, stop_on_signals
+from tickwise.service.settings import BusSettings
+from tickwise_streamer.settings import SourceSettings
+
+
+@click.command("streamer")
+@click.argument("specs", metavar="SOURCE...", nargs=-1, required=True)
+@history_option
+@with_settings(bus=BusSettings, source=SourceSettings)
+def command(specs: tuple[str, ...], history: str | None, bus: Given, source: Given) -> None:
+    """Send the ticks of each SOURCE to Kafka. Sending them twice does no harm."""
+    from tickwise.cli.sources import open_sources
+    from tickwise.service.observer import Observer
+    from tickwise.service.streamer import stream
+
+    start_log()
+    observer, settings = Observer(), BusSettings(**bus)
+    sources, past = open_sources(specs, history, source, observer.notice)
+    stop = stop_on_signals()
+    observer.notice(
+        f"Kafka has confirmed {stream(sources, past, settings, observer, stop):,} ticks."
+    )
+    if stop.is_set() and not any(each.live for each in sources):
+        raise click.ClickException("Stopped before the end of the source.")

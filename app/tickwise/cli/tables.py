@@ -1,0 +1,83 @@
+"""Statuses and chains as tables for a terminal."""
+
+from collections.abc import Iterable
+
+from rich import box
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from tickwise.cli.process import printable
+from tickwise_learner.status import Status
+from tickwise_pricer.estimates import Chain, Estimate
+from tickwise_streamer.clock import iso
+
+_GREEKS = ("delta", "gamma", "vega", "theta")
+
+
+def status_table(statuses: Iterable[Status]) -> Table:
+    table = _table("symbol", "spot", "volatility", "K-S/limit", "complexity", "steps/year", "")
+    for status in statuses:
+        cells = [printable(status.symbol), f"{status.spot:.8g}"]
+        if status.ready:
+            cells += [
+                f"{status.volatility:.1%}",
+                f"{status.ks:.3f}/{status.ks_threshold:.3f}",
+                f"{status.complexity:.1f}/{status.setpoint:g}",
+                f"{status.steps_per_year:,.0f}",
+                "suspect tick" if status.suspect else "",
+            ]
+        else:
+            cells += ["warming up", f"{status.steps}/{status.steps_needed}"]
+        table.add_row(*map(Text, cells))
+    return table
+
+
+def chain_table(chain: Chain, most_rows: int | None = None) -> Group:
+    """The chain or, if it has too many rows, those nearest the money."""
+    estimates = chain.estimates
+    nearest = sorted(range(len(estimates)), key=lambda row: abs(estimates[row].strike - chain.spot))
+    shown = [estimates[row] for row in sorted(nearest[:most_rows])]
+    table = _table("option", "expiry", "strike", "price", "stderr", "90% band", *_GREEKS)
+    digits = 2 if abs(chain.spot) >= 10 else 4 if abs(chain.spot) >= 0.1 else 8
+    for estimate in shown:
+        table.add_row(*_cells(estimate, digits))
+    rate = "a curve" if isinstance(chain.rate, dict) else f"{chain.rate:.2%}"
+    title = (
+        f"{printable(chain.symbol)} {chain.spot:.8g} at {iso(chain.time)}, "
+        f"rate {rate}, yield {chain.dividend_yield:.2%}"
+    )
+    notes = [
+        (len(shown) < len(estimates), f"{len(shown)} of {len(estimates)} shown"),
+        (chain.refreshed, "refreshed"),
+        (not estimates, "all have expired"),
+        (not all(each.converged for each in estimates), "some short of the tolerance"),
+    ]
+    return Group(Text(", ".join([title, *(note for holds, note in notes if holds)]), "bold"), table)
+
+
+def _cells(estimate: Estimate, digits: int) -> list[str]:
+    style = "" if estimate.style == "american" else f" {estimate.style[:3]}."
+    has_band = estimate.low is not None
+    greeks = (getattr(estimate, name) for name in _GREEKS)
+    return [
+        estimate.right + style,
+        estimate.expiry[:10] if estimate.expiry else f"{estimate.years:.3g}y",
+        f"{estimate.strike:.8g}",
+        f"{estimate.price:.{digits}f}",
+        f"{estimate.stderr:.{digits + 1}f}",
+        f"{estimate.low:.{digits}f}..{estimate.high:.{digits}f}" if has_band else "",
+        *("" if greek is None else _short(greek) for greek in greeks),
+    ]
+
+
+def _short(number: float) -> str:
+    return f"{number:.{3 if abs(number) < 1 else 1 if abs(number) < 1000 else 0}f}"
+
+
+def _table(first: str, *others: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
+    table.add_column(first, overflow="fold")
+    for heading in others:
+        table.add_column(heading, justify="right", overflow="fold")
+    return table

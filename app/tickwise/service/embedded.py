@@ -1,0 +1,139 @@
+"""The whole pipeline in one process: the cluster's own loops, on the in-memory bus."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from tickwise.service.archive import Archive
+from tickwise.service.changes import Change
+from tickwise.service.feed import as_they_come, kind_of, pieces, send_ticks, with_history
+from tickwise.service.learner import Learner
+from tickwise.service.observer import Observer
+from tickwise.service.pricer import Pricer
+from tickwise.service.pricing_terms import PricingTerms, market_of
+from tickwise.service.settings import RunnerSettings
+from tickwise.service.topics import ANY_DATE, topics
+from tickwise_infra.memory_bus import MemoryBus
+from tickwise_streamer.errors import InputError
+from tickwise_streamer.source import Source
+from tickwise_streamer.ticks import Ticks
+
+_FIRST_GAP = 2000
+
+
+class Embedded:
+    """Replays go first, in order and on one thread, so that their output can be repeated.
+
+    They price a symbol every ``price_every`` of its ticks. By default the gap doubles with each
+    pricing, so that a long replay spends its time on learning.
+    """
+
+    def __init__(
+        self,
+        archive: Archive,
+        learner_flags: dict[str, Any],
+        pricer_flags: dict[str, Any],
+        settings: RunnerSettings,
+        observer: Observer,
+        stop: threading.Event,
+        price_every: int | None = None,
+    ) -> None:
+        self._bus, self._observer, self._stop = MemoryBus(topics()), observer, stop
+        self._learner = Learner(self._bus, archive, learner_flags, settings, observer)
+        self._pricer = Pricer(self._bus, archive, observer)
+        self._terms = PricingTerms(self._bus, observer)
+        self._terms.offer(Change(origin="flags", values=pricer_flags))
+        self._growth = 1 if price_every else 2
+        # These are stated for the end of a replay, and mean nothing along the way.
+        only_at_end = pricer_flags.keys() & {"contracts", "as_of", "spot"}
+        self._gap = price_every or (2**62 if only_at_end else _FIRST_GAP)
+        self._since_pricing: Counter[str] = Counter()
+
+    def run(self, sources: Sequence[Source], history: Source | None = None) -> None:
+        self._terms.offer(*market_of(sources))
+        streams = list(zip(sources, with_history(sources, history), strict=True))
+        try:
+            for source, batches in streams:
+                if not source.live:
+                    self._replay(batches)
+            if live := [(source, batches) for source, batches in streams if source.live]:
+                self._follow(live)
+        finally:
+            for source in sources:
+                source.close()
+        self._learner.checkpoint()
+        if not self._stop.is_set():
+            self._price_last_ticks()
+
+    def _replay(self, batches: Iterator[Ticks]) -> None:
+        for ticks in (piece for batch in batches for piece in pieces(batch)):
+            symbol = ticks.symbol
+            while len(ticks) and not self._stop.is_set():
+                if self._since_pricing[symbol] >= self._gap:
+                    self._since_pricing[symbol] = 0
+                    self._gap *= self._growth
+                    self._learner.checkpoint()
+                    with suppress(InputError):  # The last pricing will report what still holds.
+                        self._price(symbol)
+                count = self._gap - self._since_pricing[symbol]
+                self._learn(ticks[:count], ANY_DATE)
+                ticks = ticks[count:]
+            if self._stop.is_set():
+                return
+            if ensemble := self._learner.ensemble(symbol):
+                self._observer.status(ensemble.status())
+
+    def _follow(self, live: list[tuple[Source, Iterator[Ticks]]]) -> None:
+        ended = threading.Event()
+
+        def keep_pricing() -> None:
+            while not ended.is_set():
+                self._pricer.step(0.1)
+
+        with ThreadPoolExecutor(1) as pool:
+            pricing = pool.submit(keep_pricing)
+            try:
+                for come in as_they_come([batches for _, batches in live]):
+                    for number, batch in come:
+                        for ticks in pieces(batch):
+                            self._learn(ticks, kind_of(live[number][0]))
+                    self._learner.step(0)
+                    if self._stop.is_set() or pricing.done():
+                        break
+            finally:
+                ended.set()
+            pricing.result()
+
+    def _learn(self, ticks: Ticks, kind: str) -> None:
+        send_ticks(self._bus, ticks, kind)
+        self._learner.learn(0)
+        while (self._learner.paused or self._learner.behind()) and not self._stop.is_set():
+            self._learner.learn(0)
+        self._since_pricing[ticks.symbol] += len(ticks)
+
+    def _price(self, symbol: str) -> None:
+        self._learner.publish(symbol)
+        self._pricer.read(0)
+        if self._pricer.is_waiting(symbol):
+            self._pricer.price(symbol)
+
+    def _price_last_ticks(self) -> None:
+        unready = []
+        for symbol in self._since_pricing:
+            if self._stop.is_set():
+                return
+            self._price(symbol)
+            if (ensemble := self._learner.ensemble(symbol)) and not (
+                now := ensemble.status()
+            ).ready:
+                unready.append(
+                    f"{symbol} has too few returns to price: {now.steps:,}, and "
+                    f"{now.steps_needed:,} are needed. Give a longer source, or --history."
+                )
+        if len(unready) == len(self._since_pricing):
+            raise InputError(unready[0] if unready else "The source ended without a tick.")
+        for text in unready:
+            self._observer.warning(text)

@@ -1,0 +1,141 @@
+"""Reads what a run has stored, and forks it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+from msgspec.structs import asdict, replace
+
+from tickwise.service.archive import FORKED, RUNS, Archive, Run, snapshot_record
+from tickwise.service.changes import Change, decode
+from tickwise.service.settings import CLUSTER_RUN, StoreSettings, check_run_name
+from tickwise_infra.store import EARLIEST, LATEST, Record, Store
+from tickwise_learner.ensemble import Ensemble
+from tickwise_learner.packing import unpack
+from tickwise_learner.settings import changed
+from tickwise_pricer.estimates import decode as decode_chain
+from tickwise_streamer.errors import InputError
+from tickwise_streamer.messages import decode_ticks
+
+_TIME = pl.Datetime("ns", "UTC")
+
+
+@dataclass(frozen=True)
+class Selection:
+    symbol: str | None = None
+    since: int = EARLIEST
+    until: int = LATEST
+
+
+def runs(store: Store) -> Iterator[pl.DataFrame]:
+    for record in store.read(RUNS):
+        run = unpack(record.data, Run)
+        row = {"run": record.key, "time": record.time, "paused": run.paused, "parent": run.parent}
+        yield _frame([row])
+
+
+def find_run(store: Store, settings: StoreSettings) -> Archive:
+    """The run that is named, or else the only one, or else the cluster's."""
+    names = [name for name, _ in store.times(RUNS)]
+    name = settings.run or (names[0] if len(names) == 1 else CLUSTER_RUN)
+    if name not in names:
+        cure = f"Choose with --run from {', '.join(names)}." if names else "It is empty."
+        raise InputError(f"The store has no run named {name}. {cure}")
+    return Archive(store, name, settings)
+
+
+def prices(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
+    """Ticks as they were received, without repeats and late ones."""
+    last: dict[str, tuple[int, int]] = {}
+    for record in archive.store.read(archive.prices, wanted.symbol, wanted.since):
+        [ticks] = decode_ticks(record.data)
+        kept = np.zeros(len(ticks), bool)
+        newest = last.get(record.key, (EARLIEST, 0))
+        for row, position in enumerate(zip(ticks.time.tolist(), ticks.rank.tolist(), strict=True)):
+            if position > newest:
+                newest, kept[row] = position, wanted.since <= position[0] <= wanted.until
+        last[record.key], ticks = newest, ticks[kept]
+        if len(ticks):
+            yield _frame({"time": ticks.time, "symbol": record.key, "price": ticks.price})
+
+
+def snapshots(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
+    for record in _select(archive, archive.snapshots, wanted):
+        ensemble = Ensemble.restore(record.data)
+        row = asdict(ensemble.status())
+        del row["counts"], row["notices"]
+        yield _frame([row | {"fingerprint": ensemble.fingerprint()}])
+
+
+def estimates(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
+    for record in _select(archive, archive.estimates, wanted):
+        rows = decode_chain(record.data).rows()
+        if rows:
+            yield _frame([row | {"time": record.time} for row in rows]).drop("boundary")
+
+
+def settings(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
+    """The settings that the run began with, and each change since."""
+    [start] = archive.store.read(RUNS, archive.name)
+    values = asdict(unpack(start.data, Run).settings)
+    records = archive.store.read(archive.changes)
+    logged = sorted((each.time, each.key, each.data) for each in records)
+    entries = [("learner", Change(id=start.time, origin="flags", values=values))]
+    entries += [(role, decode(data, Change)) for _, role, data in logged]
+    for role, change in entries:
+        in_time = wanted.since <= change.id <= wanted.until
+        if in_time and (None in (change.symbol, wanted.symbol) or change.symbol == wanted.symbol):
+            head = {"time": change.id, "role": role, "origin": change.origin}
+            for name, value in change.values.items():
+                text = msgspec.json.encode(value).decode()
+                yield _frame([head | {"symbol": change.symbol, "setting": name, "value": text}])
+
+
+def set_paused(archive: Archive, paused: bool) -> None:
+    stored = _stored(archive)
+    archive.update_run(lambda run: replace(run or stored, paused=paused))
+
+
+def fork(archive: Archive, name: str, wanted: Selection, seed: int | None) -> list[Record]:
+    """Begin a run from each symbol's last kept snapshot up to ``wanted.until``."""
+    check_run_name(name)
+    child = Archive(archive.store, name, archive.settings)
+    if child.run():
+        raise InputError(f"There is already a run named {name}. Choose another name.")
+    kept = archive.store.times(archive.snapshots, [wanted.symbol] if wanted.symbol else None)
+    newest = {symbol: version for (symbol, version), at in kept.items() if at <= wanted.until}
+    if not newest:
+        raise InputError("No kept snapshot matches. List them with: tickwise history snapshots")
+    reseed = {} if seed is None else {"seed": seed}
+    checkpoint = archive.checkpoint(0)
+    defaults = changed(checkpoint.defaults if checkpoint else _stored(archive).settings, reseed)
+    forked = []
+
+    def copies() -> Iterator[Record]:
+        for record in archive.store.get(archive.snapshots, list(newest.items())):
+            ensemble = Ensemble.restore(record.data)
+            if reseed:
+                ensemble.set(**reseed)
+            forked.append(record._replace(data=b""))
+            yield snapshot_record(ensemble, FORKED)
+
+    # An earlier fork to this name may have been cut short.
+    archive.store.remove(child.snapshots, archive.store.times(child.snapshots))
+    archive.store.append(child.snapshots, copies())
+    child.update_run(lambda _: Run(settings=defaults, parent=archive.name))
+    return sorted(forked)
+
+
+def _stored(archive: Archive) -> Run:
+    return unpack(next(archive.store.read(RUNS, archive.name)).data, Run)
+
+
+def _select(archive: Archive, table: str, wanted: Selection) -> Iterator[Record]:
+    return archive.store.read(table, wanted.symbol, wanted.since, wanted.until)
+
+
+def _frame(data: Any) -> pl.DataFrame:
+    return pl.DataFrame(data, infer_schema_length=None).with_columns(pl.col("time").cast(_TIME))

@@ -1,0 +1,200 @@
+"""The learner's loop: ticks in, forecasts and checkpoints out."""
+
+import math
+import time
+from collections import deque
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from tickwise.service import changes
+from tickwise.service.archive import Archive
+from tickwise.service.intake import Intake, unexpired
+from tickwise.service.observer import Observer, describe
+from tickwise.service.pace import Pace
+from tickwise.service.partition import Partition, workable
+from tickwise.service.pricing_terms import MEASURES, PricingTerms
+from tickwise.service.settings import RunnerSettings
+from tickwise.service.topics import ANSWERS, CHANGE, FORECASTS, STATUSES, TICKS
+from tickwise_infra.bus import Bus, Message
+from tickwise_learner.ensemble import Ensemble
+from tickwise_learner.packing import pack
+from tickwise_learner.settings import LearnerSettings
+from tickwise_streamer.errors import InputError
+
+_STEP_SECONDS = 0.1
+_MOST_UNSAVED_TICKS = 500_000
+
+
+class Learner:
+    """``flags`` are the settings of a new run. A stored run keeps its own."""
+
+    def __init__(
+        self,
+        bus: Bus,
+        archive: Archive,
+        flags: dict[str, Any],
+        settings: RunnerSettings,
+        observer: Observer,
+    ) -> None:
+        self._bus, self._archive, self._settings, self._observer = bus, archive, settings, observer
+        partitions = len(bus.layout(TICKS).ends)
+        self._room = math.ceil(settings.max_symbols / partitions)
+        self._begin(workable(LearnerSettings(), flags), flags, partitions)
+        self._intake = Intake(bus, TICKS, observer)
+        self._reader = bus.reader(TICKS)
+        self._member = bus.join(TICKS, "learners")
+        self._partitions: dict[int, Partition] = {}
+        self._backlog: deque[Message] = deque()
+        self._unsaved_ticks = 0
+        self._unpublished: set[str] = set()
+        self._published_at: dict[str, float] = {}
+        self._checkpointing = Pace(settings.checkpoint_seconds)
+        self._publishing, self._asking, self._expiring = Pace(1), Pace(1), Pace(600)
+        self.paused = False
+
+    def step(self, timeout: float) -> None:
+        self.learn(timeout)
+        # A learner that is behind spends its time on catching up.
+        if self.paused or not self.behind() or self._publishing.due():
+            with self._publishing:
+                lately = time.monotonic() - self._settings.publish_seconds
+                for symbol in sorted(self._unpublished):
+                    if self._published_at.get(symbol, -math.inf) <= lately:
+                        self.publish(symbol)
+
+    def learn(self, timeout: float) -> None:
+        """Work through waiting messages for a moment, and checkpoint if it is time."""
+        self._follow_group()
+        self._follow_pause()
+        if self.paused:
+            time.sleep(_STEP_SECONDS)
+            return
+        if not self._backlog:
+            self._backlog.extend(self._reader.poll(timeout))
+        deadline = time.monotonic() + _STEP_SECONDS
+        while self._backlog and time.monotonic() < deadline:
+            self._handle(self._backlog.popleft())
+        if self._checkpointing.due() or self._unsaved_ticks > _MOST_UNSAVED_TICKS:
+            self.checkpoint()
+
+    def behind(self) -> bool:
+        return bool(self._backlog or self._reader.lag())
+
+    def ensemble(self, symbol: str) -> Ensemble | None:
+        partition = self._partitions.get(self._bus.partition_of(TICKS, symbol))
+        return partition.ensembles.get(symbol) if partition else None
+
+    def publish(self, symbol: str) -> None:
+        self._unpublished.discard(symbol)
+        if ensemble := self.ensemble(symbol):
+            self._published_at[symbol] = time.monotonic()
+            status = ensemble.status()
+            if status.ready:
+                self._bus.send(FORECASTS, symbol, pack(ensemble.forecast()))
+            self._bus.send(STATUSES, symbol, msgspec.json.encode(status))
+            self._observer.status(status)
+
+    def checkpoint(self) -> None:
+        """Confirm outputs, save, then commit: a crash in between repeats work but loses none."""
+        with self._checkpointing:
+            self._bus.flush()
+            self._archive.save(self._partitions.values())
+            self._member.commit(self._offsets())
+            self._unsaved_ticks = 0
+        if self._expiring.due():
+            with self._expiring:
+                self._archive.expire()
+
+    def finish(self) -> None:
+        self.checkpoint()
+        for symbol in sorted(self._unpublished):
+            self.publish(symbol)
+        self._bus.flush()
+
+    def _handle(self, message: Message) -> None:
+        partition = self._partitions[message.partition]
+        partition.checkpoint.offset = message.offset + 1
+        if message.kind == CHANGE:
+            self._change(partition, message)
+            return
+        for ticks in self._intake.admit(message):
+            try:
+                partition.check_room(ticks.symbol, self._room)
+                partition.learn(ticks)
+            except Exception as error:  # Whatever one symbol's ticks do, the others go on.
+                self._intake.reject(message, "refused", describe(error), ticks)
+            else:
+                self._unpublished.add(ticks.symbol)
+                self._unsaved_ticks += len(ticks)
+                self._observer.learned(len(ticks))
+
+    def _change(self, partition: Partition, message: Message) -> None:
+        try:
+            change = changes.decode(message.value, changes.Change)
+        except InputError as error:
+            self._intake.reject(message, "unreadable", str(error))
+            return
+        refusal = None
+        try:
+            partition.check_room(change.symbol, self._room)
+            self._unpublished.update([change.symbol] if change.symbol else partition.ensembles)
+            partition.change(change.symbol, change.values)
+        except Exception as error:
+            refusal = describe(error)
+        else:
+            self._archive.keep_change("learner", change)
+        answer = changes.Answer(id=change.id, partition=partition.number, refusal=refusal)
+        self._bus.send(ANSWERS, "", msgspec.json.encode(answer))
+
+    def _begin(self, wanted: LearnerSettings, flags: dict[str, Any], partitions: int) -> None:
+        resumed = self._archive.run() is not None
+        self._run = self._archive.begin(wanted, partitions)
+        stored = self._run.settings
+        if stored.preset != "default":
+            measure = changes.Change(origin="source", values={"measure": MEASURES[stored.preset]})
+            PricingTerms(self._bus, self._observer).offer(measure)
+        ignored = [name for name in flags if getattr(wanted, name) != getattr(stored, name)]
+        if resumed or ignored:
+            overruled = f", which overrule the given {', '.join(ignored)}" if ignored else ""
+            name = self._archive.name
+            self._observer.notice(f"Resuming the run {name} with its stored settings{overruled}.")
+
+    def _follow_group(self) -> None:
+        numbers = self._member.partitions()
+        if numbers == self._partitions.keys():
+            return
+        self.checkpoint()
+        kept = {number: self._partitions[number] for number in numbers & self._partitions.keys()}
+        self._partitions = kept
+        self._partitions |= {number: self._load(number) for number in numbers - kept.keys()}
+        self._backlog.clear()
+        self._reader.seek(self._offsets())
+        # The last owner may have died before it published, or published late and out of date.
+        self._unpublished = {name for each in self._partitions.values() for name in each.ensembles}
+        self._observer.assigned("learner", numbers)
+
+    def _load(self, number: int) -> Partition:
+        def holds(symbol: str) -> bool:
+            return self._bus.partition_of(TICKS, symbol) == number
+
+        layout = partial(self._bus.layout, TICKS)
+        partition = self._archive.load(number, self._run, layout, holds)
+        at, place = partition.checkpoint, f"{TICKS} partition {number}"
+        at.offset = unexpired(at.offset, layout().starts[number], place, self._observer)
+        return partition
+
+    def _follow_pause(self) -> None:
+        if not self._asking.due():
+            return
+        with self._asking:
+            run = self._archive.run() or self._run
+        if run.paused != self.paused:
+            self.paused = run.paused
+            self.checkpoint()
+            state = "is paused until: tickwise history resume" if run.paused else "goes on."
+            self._observer.notice(f"The run {self._archive.name} {state}")
+
+    def _offsets(self) -> dict[int, int]:
+        return {number: each.checkpoint.offset for number, each in self._partitions.items()}

@@ -1,0 +1,46 @@
+"""The one place where the loops tell the outside what they do."""
+
+import logging
+from collections import Counter
+
+from tickwise_learner.status import Status
+from tickwise_pricer.estimates import Chain
+from tickwise_streamer.errors import InputError
+
+log = logging.getLogger("tickwise")
+
+
+class Observer:
+    """Logs. Subclass it to display or to measure; it is called from the loops' own threads."""
+
+    def __init__(self) -> None:
+        self.dead_letters: Counter[str] = Counter()
+
+    def notice(self, text: str) -> None:
+        log.info(text)
+
+    def warning(self, text: str) -> None:
+        log.warning(text)
+
+    def assigned(self, role: str, partitions: frozenset[int]) -> None:
+        self.notice(f"This {role} now has partitions {sorted(partitions)}.")
+
+    def learned(self, ticks: int) -> None:
+        """So many more ticks have been through a learner."""
+
+    def status(self, status: Status) -> None:
+        """A symbol's learner has moved on."""
+
+    def chain(self, chain: Chain) -> None:
+        """A symbol has new estimates."""
+
+    def dead_letter(self, reason: str, detail: str) -> None:
+        self.dead_letters[reason] += 1
+        count = self.dead_letters[reason]
+        # A flood is logged ever more rarely.
+        if count <= 10 or count.bit_count() == 1:
+            self.warning(f"Dead letter ({reason}, {count:,} so far): {detail}")
+
+
+def describe(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError) else repr(error)

@@ -1,0 +1,38 @@
+"""What every role does while Kafka or the store is down: say so, wait, and begin again."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from tickwise.service.observer import Observer
+from tickwise_infra.errors import Unavailable
+
+_RETRY_SECONDS = 0.5
+_REMINDER_SECONDS = 30
+
+
+class Outages:
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self._reported_at: float | None = None
+
+    def outlast(self, work: Callable[[], None], stop: threading.Event) -> None:
+        """Call ``work`` until it returns, or fails after ``stop`` is set."""
+        while True:
+            try:
+                return work()
+            except Unavailable as error:
+                self.report(error)
+            if stop.wait(_RETRY_SECONDS):
+                return None
+
+    def report(self, error: Unavailable) -> None:
+        now = time.monotonic()
+        if self._reported_at is None or now - self._reported_at > _REMINDER_SECONDS:
+            self._observer.warning(f"{error} Retrying.")
+            self._reported_at = now
+
+    def over(self) -> None:
+        if self._reported_at is not None:
+            self._observer.notice("Connected again.")
+            self._reported_at = None

@@ -1,0 +1,88 @@
+"""The symbols of one partition: all that a learner must checkpoint."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from tickwise_learner.ensemble import Ensemble
+from tickwise_learner.settings import LearnerSettings, changed
+from tickwise_streamer.errors import InputError
+from tickwise_streamer.ticks import Ticks, check_symbol
+
+MAX_NETWORK_BYTES = 4_000_000
+_OFFSET_BITS = 40
+
+
+class Checkpoint(Struct, kw_only=True):
+    topic: str
+    """The identity of the topic that ``offset`` counts in."""
+    epoch: int
+    """Rises with each new topic, and so with each embedded run."""
+    offset: int
+    """Of the next message."""
+    defaults: LearnerSettings
+    versions: dict[str, int]
+    """Each symbol's snapshot, named by the position of the last message that changed it."""
+
+    @property
+    def position(self) -> int:
+        return self.epoch << _OFFSET_BITS | self.offset
+
+
+class Partition:
+    """What it holds depends on its checkpoint and the messages since, and on nothing else."""
+
+    def __init__(self, number: int, checkpoint: Checkpoint, ensembles: dict[str, Ensemble]) -> None:
+        self.number, self.checkpoint, self.ensembles = number, checkpoint, ensembles
+        self.saved_position = checkpoint.position
+        self.unsaved: set[str] = set()
+        self.unsaved_ticks: list[tuple[int, Ticks]] = []
+        self._newest = {name: each.status().time for name, each in ensembles.items()}
+
+    def learn(self, ticks: Ticks) -> None:
+        self._touch(ticks.symbol).learn_ticks(ticks)
+        newest, latest = self._newest.get(ticks.symbol), int(ticks.time.max())
+        if newest is None or latest >= newest:
+            self._newest[ticks.symbol] = latest
+            self.unsaved_ticks.append((self.checkpoint.position, ticks))
+
+    def change(self, symbol: str | None, values: dict[str, Any]) -> None:
+        """Change one symbol, or all and the defaults. A refusal by one does not stop the rest."""
+        if symbol is None:
+            self.checkpoint.defaults = workable(self.checkpoint.defaults, values)
+        refusal = None
+        for name in sorted(self.ensembles) if symbol is None else [check_symbol(symbol)]:
+            try:
+                ensemble = self._touch(name)
+                workable(ensemble.settings, values)
+                ensemble.set(**values)
+            except InputError as error:
+                refusal = refusal or InputError(f"{name} is unchanged: {error}")
+        if refusal:
+            raise refusal
+
+    def check_room(self, symbol: str | None, room: int) -> None:
+        if symbol and symbol not in self.ensembles and len(self.ensembles) >= room:
+            raise InputError(
+                f"No room for {symbol}: its partition has its {room:,} symbols. "
+                "Raise --max-symbols."
+            )
+
+    def _touch(self, symbol: str) -> Ensemble:
+        if symbol not in self.ensembles:
+            self.ensembles[symbol] = Ensemble(symbol, **asdict(self.checkpoint.defaults))
+        self.unsaved.add(symbol)
+        self.checkpoint.versions[symbol] = self.checkpoint.position
+        return self.ensembles[symbol]
+
+
+def workable(settings: LearnerSettings, changes: dict[str, Any]) -> LearnerSettings:
+    """The changed settings, unless an ensemble refuses them or would not fit in a message."""
+    trial = Ensemble(**asdict(changed(settings, changes)))
+    if (size := len(trial.snapshot())) > MAX_NETWORK_BYTES:
+        raise InputError(
+            f"These networks would take {size:,} bytes a symbol, over {MAX_NETWORK_BYTES:,}. "
+            "Lower population, complexity or layers, or give fewer windows."
+        )
+    return trial.settings
