@@ -60,8 +60,8 @@ class DayProfile(msgspec.Struct):
 
     def learn(self, start: int, minutes: int, surprise: float) -> None:
         """Take a step whose squared return was ``surprise`` times what its mass led to expect."""
-        # Single minutes come in runs that are alike, so each says less than a longer step.
-        trust = 20 if minutes < SLOT else 6
+        # Single minutes come in runs that are alike, so each says less than a night.
+        trust = 30 if minutes < GAP else 6
         for slot, covered in _cover(start, minutes):
             evidence = covered / min(minutes, SLOT)
             self.seen[slot] = min(self.seen[slot] + evidence, 600.0)

@@ -141,8 +141,8 @@ class Ensemble:
         return int(self._cleaner.state["seen_time"]) + round(clock.YEAR / state.pace.inferred)
 
     def _take(self, kept: NDArray[np.void]) -> None:
-        for time, _, price, level, lead, *_ in kept.tolist():
-            if self.steps.take(Mark(time, price, level)):
+        for time, _, price, level, lead, variation, pull, _, _ in kept.tolist():
+            if self.steps.take(Mark(time, price, level, variation, pull)):
                 self._payouts.observe(time, lead)
 
     def _scores(self) -> NDArray[np.void]:

@@ -4,7 +4,7 @@ import math
 
 import msgspec
 
-from tickwise_learner.day_profile import GAP, MINUTES, NIGHT, DayProfile
+from tickwise_learner.day_profile import GAP, MINUTES, NIGHT, SLOTS, DayProfile
 from tickwise_streamer import clock
 from tickwise_streamer.clock import MINUTE
 
@@ -106,6 +106,8 @@ class Intraday(msgspec.Struct):
         if self.calendar:
             return
         if self.phase in _WEEKEND.get(self.day % 7, ()) and not self.weekends:
+            # The profile has taken lulls for nights, so it starts again.
+            self.profile = DayProfile([self.profile.total / MINUTES] * SLOTS)
             self._assume(clock.EVERY_DAY)
         elif self.phase in NIGHT and not self.always_open:
             self._assume(clock.WEEKDAYS)

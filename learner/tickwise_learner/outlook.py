@@ -8,6 +8,7 @@ from tickwise_learner.day_profile import NIGHT
 from tickwise_learner.step_model import StepModel
 from tickwise_learner.steps import Mark, Steps
 from tickwise_learner.trading_time import TradingTime
+from tickwise_learner.volatility import LONG_RUN
 
 _PULSE_MINUTES = 30
 
@@ -38,8 +39,9 @@ def trading_time(steps: Steps, model: StepModel) -> TradingTime:
         return TradingTime(calendar, steps.steps_per_year, np.array(closes, np.int64))
     if intraday.phase > NIGHT.start or not closes:
         closes = [*closes, intraday.close]
-    per_minute = steps.fine.model().summed_variance(_PULSE_MINUTES) / _PULSE_MINUTES
-    per_day = per_minute * intraday.profile.total * intraday.signal
+    fine = steps.fine.model()
+    liveliness = fine.summed_variance(_PULSE_MINUTES) / _PULSE_MINUTES / fine.levels[LONG_RUN]
+    per_day = liveliness * intraday.unit_variance * intraday.profile.total * intraday.signal
     pulse = float(np.clip(per_day / model.mixture().moments().variance, 0.25, 25))
     weights = list(intraday.profile.weights)
     return TradingTime(calendar, steps.steps_per_year, np.array(closes, np.int64), weights, pulse)

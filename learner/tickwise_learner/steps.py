@@ -10,6 +10,7 @@ import numpy as np
 
 from tickwise_learner.day_profile import guess_hours
 from tickwise_learner.intraday import LEAST_SHARE, Day, Intraday
+from tickwise_learner.microstructure import Microstructure
 from tickwise_learner.pace import ALL_DAYS, Pace
 from tickwise_learner.scale import Scale, ScaleState
 from tickwise_learner.settings import LearnerSettings
@@ -44,6 +45,8 @@ class Mark(NamedTuple):
     time: int
     price: float
     level: float
+    variation: float = 0.0
+    pull: float = 0.0
 
 
 class StepsState(msgspec.Struct):
@@ -58,7 +61,7 @@ class StepsState(msgspec.Struct):
     intraday: Intraday | None = None
     unit: float = 0.0
     """In the arithmetic mode, the change of price that the scales take as a return of 1."""
-    price_tick: float = math.inf
+    microstructure: Microstructure = msgspec.field(default_factory=Microstructure)
 
 
 class SavedSteps(msgspec.Struct):
@@ -172,7 +175,7 @@ class Steps:
         length = self._close_step(start.time, mark.time)
         if self.before_row:
             self.before_row()
-        self._score(self.daily, mark.time, move, length, self._spread(start) if intraday else 0.0)
+        self._score(self.daily, mark.time, move, length, self._spread(start))
 
     def _close_step(self, start: int, end: int) -> float:
         """Tell the pace of a daily or slower step, and return its length."""
@@ -204,25 +207,40 @@ class Steps:
         intraday = state.intraday
         if intraday.ends_day(mark.time):
             self._close_day(intraday, intraday.close)
-        spread = self._spread(start)
-        length = intraday.step(mark.time, move)
+        mass = intraday.step(mark.time, move)
         if intraday.weekends and len(state.pace.closes) < 7:
             state.pace.inferred = ALL_DAYS
-        self._score(self.fine, mark.time, move, length, spread)
-        if move and (change := abs(mark.price - start.price)) > 1e-9 * abs(start.price):
-            state.price_tick = min(state.price_tick, change)
+        micro, unit = state.microstructure, self.unit
+        minutes = mark.time // MINUTE - start.time // MINUTE
+        pull, variation = start.pull / unit, (mark.variation - start.variation) / unit**2
+        length, mean = mass * micro.discount(minutes), micro.reversion * pull
+        square = micro.square(move - mean, variation)
+        variance = self._score(
+            self.fine, mark.time, move, length, self._spread(start), mean, square
+        )
+        micro.learn(minutes, move, pull, variation, variance)
+        micro.note_change(start.price, mark.price)
 
     def _spread(self, start: Mark) -> float:
-        """Half the smallest change of price seen so far, as a return."""
-        if math.isinf(self.state.price_tick):
-            return 0.0
-        return self.state.price_tick / 2 / (self.unit if self.settings.arithmetic else start.price)
+        """Half the price's tick, as a return."""
+        tick = self.state.microstructure.price_tick
+        return tick / 2 / (self.unit if self.settings.arithmetic else start.price)
 
-    def _score(self, scale: Scale, time: int, move: float, length: float, spread: float) -> None:
+    def _score(
+        self,
+        scale: Scale,
+        time: int,
+        move: float,
+        length: float,
+        spread: float,
+        mean: float = 0.0,
+        square: float = math.nan,
+    ) -> float:
         size = math.sqrt(length)
-        [row] = scale.learn((move / size,), None, spread / size).tolist()
+        [row] = scale.learn(((move - mean) / size,), square / length, spread / size).tolist()
         density, pit, variance, ks, complexity, ewma = row
         unit = self.unit
         shift = math.log(size * unit)
         forecast = density - shift, pit, variance * length * unit**2, ks, complexity, ewma - shift
         self.scores.append(Score(time, move * unit, spread * unit, *forecast))
+        return float(variance * length)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tickwise_streamer.clock import DAY, HOUR, MINUTE
+from tickwise_streamer.clock import DAY, HOUR, MINUTE, SECOND
 from tickwise_streamer.jit import exact_kernel
 
 ORDINARY, WILD_PRINT, UNIT_CHANGE, PRESUMED_SPLIT, KNOWN_SPLIT, NEGATIVE_PRICE = range(6)
@@ -19,6 +19,8 @@ TICK = np.dtype(
         ("price", "f8"),
         ("level", "f8"),  # The sum of all clean moves so far.
         ("lead", "f8"),  # How much of it is dividends, which the traded price has lost.
+        ("variation", "f8"),  # The sum of its squared changes, every few seconds.
+        ("pull", "f8"),  # From it to the mean level of the last few ticks.
         ("ratio", "f8"),  # New shares per old one.
         ("verdict", "i8"),
     ]
@@ -29,11 +31,15 @@ STATE = np.dtype(
         ("seen_rank", "i8"),
         ("usable", "i8"),  # Ticks that were new and had a price.
         ("events", "i8"),  # Verdicts other than ORDINARY.
-        ("time", "i8"),  # This and the next five describe the last tick that was kept.
+        ("time", "i8"),  # This and the next seven describe the last tick that was kept.
         ("rank", "i8"),
         ("price", "f8"),
         ("level", "f8"),
         ("lead", "f8"),
+        ("variation", "f8"),
+        ("pull", "f8"),
+        ("varied_time", "i8"),
+        ("varied_level", "f8"),
         ("long_gaps", "i8"),  # In a row.
         ("never_shuts", "?"),  # It has traded through a Saturday, so it has no nights.
         ("holding", "?"),
@@ -59,6 +65,8 @@ SPLIT_DEVIATIONS = 4.0
 SMALLEST_PRESUMED_SPLIT = 1.7  # 2:1 on a day when the stock also rose 15%.
 SMALLEST_ADJUSTMENT = 0.15  # Below this, adjusted and traded returns differ by a dividend.
 
+_PULL_MEMORY = 0.7
+_VARIATION_PERIOD = 5 * SECOND
 _SATURDAY = 2  # Day 0 was a Thursday.
 
 Record = Any
@@ -183,6 +191,10 @@ def _keep(
         s.never_shuts |= s.long_gaps == 0 and (time - 6 * HOUR) // DAY % 7 == _SATURDAY
     s.time, s.rank, s.price = time, rank, price
     s.level += move
+    s.pull = _PULL_MEMORY * (s.pull - move) if s.long_gaps == 0 else 0.0
+    if time // _VARIATION_PERIOD != s.varied_time // _VARIATION_PERIOD:
+        s.variation += (s.level - s.varied_level) ** 2
+        s.varied_time, s.varied_level = time, s.level
     if move != 0:  # So that a run of unchanged prices does not make one tick's move suspect.
         s.moves += 1
         s.move_variance += (move * move - s.move_variance) / min(s.moves, 25.0)
@@ -201,5 +213,6 @@ def _write(
 ) -> int:
     row.time, row.rank, row.price = time, rank, price
     row.level, row.lead, row.ratio, row.verdict = s.level, s.lead, ratio, verdict
+    row.variation, row.pull = s.variation, s.pull
     s.events += verdict != ORDINARY
     return 1
