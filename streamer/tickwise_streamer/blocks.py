@@ -91,10 +91,8 @@ def text_blocks(
 def _decoder(start: bytes, encoding: str | None) -> io.IncrementalNewlineDecoder:
     if encoding is None:
         whole_characters = start[:65536].rstrip(bytes(range(128, 256)))
-        guess = charset_normalizer.from_bytes(
-            whole_characters, cp_isolation=_ENCODINGS, threshold=9
-        )
-        encoding = best.encoding if (best := guess.best()) else "utf_8"
+        fits = charset_normalizer.from_bytes(whole_characters, cp_isolation=_ENCODINGS, threshold=9)
+        encoding = min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="utf_8")
     try:
         "".encode(encoding)
     except LookupError:

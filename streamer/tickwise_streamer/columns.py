@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tickwise_streamer import numbers
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.layout import key
+from tickwise_streamer.layout import is_initial, key
 from tickwise_streamer.settings import SourceSettings
 from tickwise_streamer.tables import Table
 from tickwise_streamer.times import TimeReader
@@ -106,8 +106,7 @@ def _flagged(table: Table, flag: str | None) -> tuple[str, ...] | None:
 
 
 def _matches(columns: list[str], names: list[str]) -> list[str]:
-    """A capital letter alone is a ticker, and not short for a field."""
-    keys = {column: key(column) for column in columns if len(column) > 1 or column.islower()}
+    keys = {column: key(column) for column in columns if not is_initial(column)}
     return [column for name in names for column in keys if keys[column] == name]
 
 
@@ -117,8 +116,9 @@ def _first(columns: list[str], names: list[str]) -> str | None:
 
 def _symbol_column(table: Table) -> str | None:
     if column := _first(table.columns, SYMBOLS):
-        # Over a two-row header, this name labels a row, and its column holds the dates.
-        return None if _holds_times(table, column, SourceSettings()) else column
+        # The name may be a ticker itself, or label a row of a two-row header, above the dates.
+        is_numbers = _share(table, column, r"^\d+[.,]\d+$") > 0.5
+        return None if is_numbers or _holds_times(table, column, SourceSettings()) else column
     if "S" in table.columns or "s" in table.columns or not table.has_header:
         for column in table.columns if not table.has_header else ("S", "s"):
             texts = table.texts(column) if column in table.columns else [""]
@@ -143,7 +143,8 @@ def _time_columns(table: Table, settings: SourceSettings) -> tuple[str, ...]:
             return (column, *clocks[:1]) if not has_clock else (column,)
     if named and not _is_counter(_sample(table, named[0])):
         return (named[0],)
-    return ()
+    # Times that cannot be read must be refused, and not quietly done without.
+    return tuple(c for c in unnamed if _share(table, c, r"\d[-/.:]\w+[-/.:]\d") > 0.5)[:1]
 
 
 def _holds_times(table: Table, column: str, settings: SourceSettings, named: bool = False) -> bool:

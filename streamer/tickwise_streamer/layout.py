@@ -31,6 +31,11 @@ def key(name: str) -> str:
     return re.sub(r"[\W_]", "", _ASIDE.sub("", name.strip()) or name).casefold()
 
 
+def is_initial(name: str) -> bool:
+    """A capital letter alone is a ticker, and not short for a field."""
+    return len(name) == 1 and name.isupper()
+
+
 def unique_names(names: Iterable[str]) -> list[str]:
     unique: dict[str, None] = {}
     for number, name in enumerate(names, 1):
@@ -93,7 +98,7 @@ def _header_row(rows: list[list[str]], known: set[str]) -> int | None:
     usual_values = median_high([_values(row) for row in rows if _values(row)] or [1])
     best, best_score = None, (0, 0)
     for index, row in enumerate(islice(rows, _PREAMBLE_ROWS)):
-        hits = sum(key(cell) in known for cell in row)
+        hits = sum(key(cell) in known and not is_initial(cell) for cell in row)
         names = 1 + sum(map(bool, row[1:]))
         if _values(row) >= usual_values and not hits:
             if best is not None or len(row) >= width:

@@ -65,7 +65,7 @@ def decode_ticks(data: bytes) -> list[Ticks]:
         ticks = message if isinstance(message, list) else [message]
         _check_version(max((tick.version for tick in ticks), default=VERSION))
         if isinstance(message, _Message) and isinstance(message.time, list):
-            batches = [_batch(message)] if message.time else []
+            batches = [_batch(message)]
         else:
             batches = _gather(ticks)
     except InputError:
@@ -73,7 +73,7 @@ def decode_ticks(data: bytes) -> list[Ticks]:
     except (ValueError, ArithmeticError, RecursionError, msgspec.DecodeError) as error:
         _check_version(_stated_version(data))
         raise InputError(f"Not a tick message: {str(error)[:200]}.") from error
-    return batches
+    return [batch for batch in batches if len(batch)]
 
 
 def parse_time(time: int | float | str) -> int:

@@ -10,7 +10,7 @@ _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}
 
 
 def stripped(cells: pl.Series) -> pl.Series:
-    return cells.cast(pl.String).str.strip_chars(' \t"\xa0\u200b\ufeff')
+    return cells.cast(pl.String).str.strip_chars(' \t\0"\xa0\u200b\ufeff')
 
 
 def is_missing(cells: pl.Series) -> pl.Series:
@@ -52,7 +52,7 @@ def parse_numbers(cells: pl.Series, decimal: str | None) -> pl.Series:
 
 
 def _bare(cells: pl.Series) -> pl.Series:
-    cells = stripped(cells).str.replace_all(_DECORATION, "").str.strip_chars()
+    cells = stripped(cells).str.normalize("NFKC").str.replace_all(_DECORATION, "").str.strip_chars()
     cells = cells.str.replace_all(r"\b\s(\d{3})", "$1")
     return cells.str.replace(r"^\((.*)\)$|^[\u2212\u2013](.*)|^(.+)-$", "-$1$2$3")
 

@@ -45,6 +45,7 @@ class PriceRows:
         self.passed_over: set[str] = set()
         self._wanted = settings.symbols
         self._series = self._pick(first, self.columns.series, default_symbol)
+        self._spellings: dict[str, str] = {}
         self._untimed: Counter[int] = Counter()
         self._footer: InputError | None = None
         self._has_rows = False
@@ -136,7 +137,10 @@ class PriceRows:
         distinct = cells[:1] if is_single else cells.unique(maintain_order=True)
         wanted = {name.upper() for name in self._wanted}
         numbered = []
-        for cell, name in zip(distinct, numbers.stripped(distinct), strict=True):
+        for cell, name in zip(
+            distinct, numbers.stripped(distinct).str.normalize("NFKC"), strict=True
+        ):
+            name = self._spellings.setdefault(name.upper(), name)
             if not name:
                 numbered.append(-2)
             elif wanted and name.upper() not in wanted:

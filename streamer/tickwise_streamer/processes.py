@@ -187,7 +187,7 @@ class CosineWalk(Walk, frozen=True):
     """Equation 3.39."""
 
     def signal(self, t: Floats) -> Floats:
-        return np.cos(t / 2) / (1 + np.exp(-0.02 * t))
+        return np.asarray(np.cos(t / 2) / (1 + np.exp(-0.02 * t)))
 
 
 PROCESSES: dict[str, type[Process]] = {

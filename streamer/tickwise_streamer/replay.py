@@ -28,7 +28,7 @@ class Replay(Source):
         chunks = read_chunks(spec, KNOWN, settings, self.closed)
         first = next(chunks)
         self._name = first.name
-        self._report = lambda notice: report(f"{first.name}: {notice}.")
+        self._report: Report = lambda notice: report(f"{first.name}: {notice}.")
         is_file = isinstance(spec, str | os.PathLike) and os.path.isfile(spec)
         default_symbol = symbol_of_file(first.name) if is_file else "PRICE"
         self._rows = rows = PriceRows(first, settings, default_symbol)
@@ -46,7 +46,7 @@ class Replay(Source):
             self._report_skipped()
 
     def __iter__(self) -> Iterator[Ticks]:
-        series: dict[int, _Series] = defaultdict(_Series)
+        series: dict[int, _Series] = defaultdict(lambda: _Series(bool(self._rows.times.daily)))
         for rows in self._batches:
             names = list(self._rows.symbols)
             for own in _by_symbol(rows):
@@ -110,9 +110,10 @@ def _by_symbol(rows: Records) -> Iterator[Records]:
 class _Series:
     """What one symbol's next ticks need to know of its earlier ones."""
 
-    def __init__(self) -> None:
+    def __init__(self, daily: bool) -> None:
+        self._daily = daily
         self._ranker = Ranker()
-        self._adjusted = np.nan
+        self._price = self._adjusted = np.nan
 
     def ticks(self, symbol: str, rows: Records) -> Ticks:
         time, price = rows["time"].copy(), rows["price"].copy()
@@ -129,4 +130,9 @@ class _Series:
             log_return[usable] = np.log(adjusted[1:] / adjusted[:-1])
         if "split" in fields:
             split = np.where(rows["split"] <= 0, 1.0, rows["split"])
-        return Ticks(symbol, time, self._ranker(time), price, log_return, split)
+        rank = self._ranker(time)
+        if self._daily:
+            # Two trades may be alike, but a day's close given twice is one tick.
+            rank[np.diff(price, prepend=self._price) == 0] = 0
+            self._price = price[-1]
+        return Ticks(symbol, time, rank, price, log_return, split)

@@ -1,6 +1,5 @@
 """When simulated ticks happen. The dates are fixed and past, so a seed means the same any day."""
 
-from bisect import bisect
 from collections.abc import Callable
 from typing import Annotated, Literal
 
@@ -32,7 +31,6 @@ class Schedule(Struct, frozen=True, kw_only=True):
         if self.every in ("minute", "trade"):
             return _Sessions(self, generator)
         if self.every == "day" and self.calendar == clock.NEW_YORK:
-            self.check_room(bisect(range(self.ticks), clock.to_time(_END), key=clock.untimed_row))
             return lambda first, count: (clock.untimed(first, count), np.full(count, 1 / 252))
         times, per_year = self._closes()
         self.check_room(len(times))

@@ -49,7 +49,8 @@ def _read_splits(settings: SourceSettings) -> list[tuple[str, int, float]]:
     table = read_table(settings.splits, [*TIMES, *SYMBOLS, *_RATIOS])
     date = table.require("date", "exdate", *TIMES)
     times = read_times(table, date, SourceSettings(calendar=settings.calendar))
-    for row in np.flatnonzero(~times.present):
+    if not times.present.all():
+        row = int(times.present.argmin())
         raise table.error(row, "the split has no date. Give the first day of the new shares.")
     starts = times.time - 16 * HOUR * times.daily
     symbol = table.find(*SYMBOLS)

@@ -11,16 +11,19 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from tickwise_streamer import blocks, numbers
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.layout import Layout, find_layout, key, unique_names
+from tickwise_streamer.frames import as_frame
+from tickwise_streamer.layout import Layout, find_layout, key
 from tickwise_streamer.settings import SourceSettings
 
 _CHUNK_ROWS = 1 << 18
+_NAN = re.compile(r": ?NaN\b")
 _SURPLUS = "\0surplus"
 
 
@@ -99,17 +102,19 @@ class Table:
         cells = [numbers.stripped(column).fill_null("") for column in self.frame]
         is_blank = np.all([(column == "").to_numpy() for column in cells], axis=0)
         is_header = np.all([(column == column.name).to_numpy() for column in cells], axis=0)
-        is_comment = cells[0].str.contains("^(```|#[^N])").to_numpy()
+        is_comment = cells[0].str.contains(r"^(```|#$|#.*[a-z ]|##)").to_numpy()
         return self[~(is_blank | is_comment | (is_header & self.has_header))]
 
     def _refuse_doubtful(self, column: str) -> None:
         cells = self.frame[column]
         if cells.str.contains(f"[{self.doubtful_marks}]").any():
             for row in numbers.could_be_thousands(cells, self.doubtful_marks).arg_true()[:1]:
+                is_comma = self.doubtful_marks != "," and "," in cells[row]
+                choice = "comma (or else point)" if is_comma else "point (or else comma)"
                 raise self.error(
                     row,
                     f"the mark in {self.quote(column, row)} could be for decimals or thousands. "
-                    "Name the decimal mark: --decimal point (or else comma).",
+                    f"Name the decimal mark: --decimal {choice}.",
                 )
 
 
@@ -182,9 +187,9 @@ def _text_chunks(
     text, live = next(texts, ("", False))
     if not text.strip():
         raise InputError("it is empty. Give a table with a row on each line.")
-    if "\0" in text[:1000]:
+    if re.search(r"[\x01-\x08]|\0.?\0", text[:1000]):
         raise InputError("it is not text. Give CSV, JSON Lines or Parquet, or name --encoding.")
-    if re.match(r"\s*(\{|\[\s*[{\[])", text):
+    if re.match(r"(```\w*|//.*)?\s*(\{|\[\s*\{)", text):
         yield from _json_chunks(name, text, live, texts)
         return
     layout = find_layout(text, known)
@@ -192,7 +197,11 @@ def _text_chunks(
     line = layout.skipped_lines + 1
     for text, more in chain([(body, live)], texts):
         frame = _cells(text, layout)
-        lines = line + np.arange(len(frame))
+        heights = np.ones(len(frame), np.int64)
+        if '"' in text and text.count("\n") > len(frame):
+            breaks = frame.select(pl.sum_horizontal(pl.all().str.count_matches("\n")))
+            heights += breaks.to_series().to_numpy()
+        lines = line + np.cumsum(heights) - heights
         marks = ",." if layout.separator == ";" else ","
         table = Table(
             name, frame, lines, "line", layout.has_header, layout.above, None, marks, more
@@ -206,7 +215,7 @@ def _text_chunks(
                     f"Put quotes around any cell that holds a {layout.separator!r}.",
                 )
         yield replace(table, frame=frame.drop(_SURPLUS))
-        line += len(frame)
+        line += int(heights.sum())
 
 
 def _cells(text: str, layout: Layout) -> pl.DataFrame:
@@ -230,15 +239,22 @@ def _cells(text: str, layout: Layout) -> pl.DataFrame:
 def _json_chunks(
     name: str, start: str, live: bool, texts: Iterator[blocks.Block]
 ) -> Iterator[Table]:
+    # Python's json module writes NaN, which is not JSON.
+    texts = ((_NAN.sub(":null", text), more) for text, more in chain([(start, live)], texts))
     if start.lstrip().startswith("["):
-        document = start + "".join(text for text, _ in texts)
-        frame = _flat(pl.read_json(document.encode(), infer_schema_length=None))
+        try:
+            rows = msgspec.json.decode(
+                "".join(text for text, _ in texts), type=list[dict[str, Any]]
+            )
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise InputError(f"{error}. Give a JSON array of objects.") from error
+        frame = _flat(pl.DataFrame(rows, infer_schema_length=None, strict=False))
         yield Table(name, frame, 1 + np.arange(len(frame)))
         return
     schema, line = None, 1
-    for text, more in chain([(start, live)], texts):
-        rows = pl.Series([text]).str.split("\n").explode().str.strip_chars()
-        lines = line + (rows != "").arg_true().to_numpy().astype(np.int64)
+    for text, more in texts:
+        cells = pl.Series([text]).str.split("\n").explode().str.strip_chars()
+        lines = line + (cells != "").arg_true().to_numpy().astype(np.int64)
         try:
             # As text, a number keeps all its digits and a column may change its type.
             keys = schema or pl.scan_ndjson(text.encode()).collect_schema()
@@ -247,11 +263,11 @@ def _json_chunks(
                 frame = pl.read_ndjson(text.encode(), schema=schema)
                 yield Table(name, frame, lines, "line", decimal="point", live=more)
         except pl.exceptions.PolarsError as error:
-            bad = (rows.str.json_path_match("$").is_null() & (rows != "")).arg_max() or 0
+            bad = (cells.str.json_path_match("$").is_null() & (cells != "")).arg_max() or 0
             raise InputError(
                 f"{name}, line {line + bad}: this is not a JSON object. Put one on each line."
             ) from error
-        line += len(rows) - 1
+        line += len(cells) - 1
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
@@ -259,40 +275,7 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _memory_chunks(source: Any) -> Iterator[Table]:
-    has_header = True
-    try:
-        if isinstance(source, pl.DataFrame | pl.LazyFrame):
-            frame = source.lazy().collect()
-        elif hasattr(source, "iloc"):
-            frame = _from_pandas(source)
-        elif isinstance(source, Mapping | pl.Series) or np.asarray(source).dtype.names or (len(source) and isinstance(next(iter(source)), Mapping)):
-            frame = pl.DataFrame(source)
-        else:
-            frame, has_header = pl.DataFrame(np.asarray(source), orient=None), False
-            frame.columns = unique_names([""] * frame.width)
-    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
-        raise InputError(
-            f"Cannot read this {type(source).__name__} as a table. Give a path, a DataFrame or "
-            "an array."
-        ) from error
+    frame, has_header = as_frame(source)
     for first in range(0, len(frame) or 1, _CHUNK_ROWS):
         rows = _flat(frame.slice(first, _CHUNK_ROWS))
         yield Table("the data", rows, first + 1 + np.arange(len(rows)), has_header=has_header)
-
-
-def _from_pandas(source: Any) -> pl.DataFrame:
-    """Convert column by column, since ``polars.from_pandas`` would need pyarrow."""
-    frame = source.to_frame(source.name or "price") if source.ndim == 1 else source
-    if frame.index.dtype.kind != "i" or frame.index.name:
-        frame = frame.reset_index()
-    labels = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame]
-    columns = []
-    for name, (_, column) in zip(unique_names(map(str, labels)), frame.items(), strict=True):
-        if getattr(column.dtype, "tz", None) and not column.equals(column.dt.normalize()):
-            utc = pl.Series(name, column.dt.tz_convert(None).to_numpy())
-            columns.append(utc.dt.replace_time_zone("UTC"))
-        elif isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiuM":
-            columns.append(pl.Series(name, column.to_numpy()))
-        else:
-            columns.append(pl.Series(name, column.astype(object).map(str).tolist(), pl.String))
-    return pl.DataFrame(columns)

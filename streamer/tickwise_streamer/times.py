@@ -22,7 +22,7 @@ NEW_YORK = "America/New_York"
 _STAMP = re.compile(
     r"(?P<date>.+?)(?:(?P<gap>[T ,_]+| at )"
     r"(?P<clock>\d\d?:\d\d(?P<seconds>:\d\d)?|\d{6})(?P<point>[.,:]?)(?P<fraction>\d*)"
-    r"(?P<noon> ?[AP]M)?(?P<zone>.*))?",
+    r"(?P<noon> ?[AP]M\b)?(?P<zone>.*))?",
     re.IGNORECASE,
 )
 _SHORT_DATE = r"^\d\d?([-/.])\d\d?[-/.](\d{4}|\d\d)"
@@ -50,8 +50,8 @@ class Times:
 def read_times(table: Table, column: str, settings: SourceSettings | None = None) -> Times:
     """A date alone means that day's close. A cell that is neither a time nor empty is refused."""
     times = TimeReader(settings or SourceSettings()).read(table, column)
-    for row in np.flatnonzero(~times.present & ~numbers.is_missing(table.frame[column]).to_numpy()):
-        raise not_a_time(table, column, row)
+    if (is_bad := ~times.present & ~numbers.is_missing(table.frame[column]).to_numpy()).any():
+        raise not_a_time(table, column, int(is_bad.argmax()))
     return times
 
 
@@ -85,8 +85,8 @@ class TimeReader:
                 f"There is no time zone {settings.timezone!r}. Give one such as {NEW_YORK} or UTC."
             )
         self._settings = settings
-        self._daily: bool | None = None
-        self._latest_wall = np.iinfo(np.int64).min
+        self.daily: bool | None = None
+        self._latest = self._receded_from = -clock.LAST_DAY * DAY
         self.assumed_zone: str | None = None
         self.date_order: str | None = None
         """The layout taken for dates such as 01/02/2024."""
@@ -94,9 +94,9 @@ class TimeReader:
     def read(self, table: Table, column: str) -> Times:
         wall, time, kind = self._parse(table, column)
         present = kind != _UNREAD
-        if self._daily is None and present.any():
-            self._daily = bool(np.mean(wall[present] % DAY == 0) > 0.75)
-        is_date = present & (wall % DAY == 0) if self._daily else kind == _DATE
+        if self.daily is None and present.any():
+            self.daily = bool(np.mean(wall[present] % DAY == 0) > 0.75)
+        is_date = present & (wall % DAY == 0) if self.daily else kind == _DATE
         if is_date.any():
             dates = (wall[is_date] // DAY).astype("datetime64[D]")
             time[is_date] = clock.close_of(dates, self._settings.calendar)
@@ -105,7 +105,7 @@ class TimeReader:
             if name is None:
                 name = self.assumed_zone = self.assumed_zone or _likely_zone(wall[naive])
             time[naive] = self._to_utc(wall[naive], zone_named(name) or dt.UTC)
-        return Times(time, present, bool(self._daily))
+        return Times(time, present, bool(self.daily))
 
     def _parse(self, table: Table, column: str) -> tuple[Ints, Ints, NDArray[np.int8]]:
         """Times on the wall clock and, where they have a zone, in UTC; and each cell's kind."""
@@ -117,21 +117,23 @@ class TimeReader:
             return wall, _nanoseconds(cells)[0], found * np.int8(_ZONED if is_zoned else _NAIVE)
         wall, time = np.zeros((2, len(cells)), np.int64)
         kind, rows = np.zeros(len(cells), np.int8), np.arange(len(cells))
-        cells = cells if cells.dtype.is_integer() else numbers.stripped(cells)
+        cells = cells if cells.dtype.is_integer() else cells.cast(pl.String)
         # Each round reads all the cells that are spelled like the first one left.
-        for _ in range(_MOST_SPELLINGS):
+        for attempt in range(_MOST_SPELLINGS):
             if not len(rows):
                 break
             values, found, zone = self._like_first(cells, table, column)
-            done, values = rows[found], values[found]
+            done, values = (rows, values) if found.all() else (rows[found], values[found])
             wall[done] = values
             time[done] = values if isinstance(zone, int) else self._to_utc(values, zone)
             kind[done] = zone if isinstance(zone, int) else _ZONED
             if found.all():
                 break
-            left = ~found & cells.cast(pl.String).str.contains(r"\d").fill_null(False).to_numpy()
-            left[0] = False
-            rows, cells = rows[left], cells.filter(left)
+            # Stripping takes as long as parsing, so only the cells that need it get it.
+            rows, cells = rows[~found], numbers.stripped(cells.filter(~found))
+            is_hopeful = cells.str.contains(r"\d").fill_null(False).to_numpy(writable=True)
+            is_hopeful[0] &= attempt == 0 or found[0]
+            rows, cells = rows[is_hopeful], cells.filter(is_hopeful)
         return wall, time, kind
 
     def _like_first(
@@ -150,12 +152,14 @@ class TimeReader:
                 return *_strptime(cells, layout + _clock_layout(stamp)), zone
         elif re.fullmatch(r"\d+([.,]\d*)?", first):
             return _from_numbers(cells)
+        elif re.fullmatch(r"\d{1,3}([,.\s]\d{3}){3,}", first):
+            return _from_numbers(cells.str.replace_all(r"[,.\s](\d{3})", "$1"))
         return np.zeros(len(cells), np.int64), np.zeros(len(cells), np.bool_), _UNREAD
 
     def _date_layout(self, date: str, cells: pl.Series, table: Table, column: str) -> str | None:
         given = self._settings.date_format
         if not given and not self.date_order and (short := re.fullmatch(_SHORT_DATE, date)):
-            dates = cells.str.extract(_SHORT_DATE, 0).drop_nulls().unique()
+            dates = numbers.stripped(cells).str.extract(_SHORT_DATE, 0).drop_nulls().unique()
             best, *others = _date_orders(dates, *short.groups())
             if others:
                 raise table.error(
@@ -175,9 +179,11 @@ class TimeReader:
         if (offset := zone.utcoffset(None)) is not None or not len(wall):
             return wall - int((offset or dt.timedelta()).total_seconds()) * SECOND
         # The hour that repeats when clocks go back is in its second pass once time has receded.
-        latest = np.maximum(np.maximum.accumulate(wall), self._latest_wall)
-        self._latest_wall = int(latest[-1])
-        periods = wall // (30 * MINUTE) * 2 + (wall < latest)
+        latest = np.maximum(np.maximum.accumulate(wall), self._latest)
+        receded_from = np.where(wall < latest - 10 * MINUTE, latest, self._receded_from)
+        receded_from = np.maximum.accumulate(receded_from)
+        self._latest, self._receded_from = int(latest[-1]), int(receded_from[-1])
+        periods = wall // (30 * MINUTE) * 2 + (wall // HOUR <= receded_from // HOUR)
         starts = np.flatnonzero(np.diff(periods, prepend=periods[0] - 1))
         distinct, runs = np.unique(periods[starts], return_inverse=True)
         origin = dt.datetime(1970, 1, 1, tzinfo=zone)
