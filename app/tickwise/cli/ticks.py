@@ -1,6 +1,6 @@
 """``tickwise ticks``."""
 
-import sys
+import io
 from contextlib import closing
 from functools import partial
 
@@ -34,5 +34,6 @@ def command(spec: str, clean: bool, arithmetic: bool, settings: Given) -> None:
     with closing(open_source(spec, SourceSettings(**settings), report)) as source:
         click.echo("time,symbol,price")
         for rows in list_ticks(source, report, clean=clean, arithmetic=arithmetic):
-            write_csv(rows, sys.stdout.buffer, header=False)
-            sys.stdout.buffer.flush()
+            # Written by click, which ends quietly when the reader of a pipe has had enough.
+            write_csv(rows, lines := io.BytesIO(), header=False)
+            click.echo(lines.getvalue(), nl=False)
