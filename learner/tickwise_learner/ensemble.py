@@ -102,10 +102,16 @@ class Ensemble:
                 f"{self.symbol or 'The ensemble'} is warming up: it has learned {status.steps} "
                 f"returns and needs {status.steps_needed}. Give it a longer history."
             )
-        model, cleaner = self._model(), self._cleaner
-        trading_time = outlook.trading_time(self.steps, model)
-        splits, unit = list(cleaner.splits), self.steps.unit
-        return Forecast(self._status(model), model, trading_time, splits, cleaner.arithmetic, unit)
+        model = self._model()
+        return Forecast(
+            status=self._status(model),
+            model=model,
+            pulse=outlook.pulse(self.steps, model),
+            trading_time=outlook.trading_time(self.steps),
+            splits=list(self._cleaner.splits),
+            arithmetic=self._cleaner.arithmetic,
+            unit=self.steps.unit,
+        )
 
     def snapshot(self) -> bytes:
         return pack(self._snapshot())

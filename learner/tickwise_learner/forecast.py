@@ -19,6 +19,8 @@ from tickwise_streamer.errors import InputError
 
 LONGEST_YEARS = 100
 
+_PULSE_STEPS = 0.25
+
 
 class Forecast(msgspec.Struct, frozen=True):
     """Returns are log returns, or changes of price in the arithmetic mode.
@@ -28,6 +30,8 @@ class Forecast(msgspec.Struct, frozen=True):
 
     status: Status
     model: StepModel
+    pulse: float
+    """How much faster than the model says variance accrues just now. It fades within hours."""
     trading_time: TradingTime
     splits: list[Split]
     arithmetic: bool
@@ -78,7 +82,11 @@ class Forecast(msgspec.Struct, frozen=True):
         if not math.isfinite(spot) or (spot <= 0 and not self.arithmetic):
             raise InputError(f"The spot must be a positive number, not {spot}.")
         status = msgspec.structs.replace(self.status, time=now, spot=spot)
-        return msgspec.structs.replace(self, status=status)
+        pulse = self.pulse
+        if pulse != 1 and now > self.time:
+            steps = float(self.trading_years(now)) * self.steps_per_year
+            pulse = 1 + (pulse - 1) * math.exp(-steps / _PULSE_STEPS)
+        return msgspec.structs.replace(self, status=status, pulse=pulse)
 
     def trading_years(self, times: ArrayLike) -> Doubles:
         """The time that volatility runs for until each moment, given in nanoseconds."""
@@ -93,14 +101,16 @@ class Forecast(msgspec.Struct, frozen=True):
         first_block: int = 0,
     ) -> Simulation:
         """Step paths through periods of ``lengths`` trading years. Variances are per year."""
-        steps = np.asarray(lengths, np.float64) * self.steps_per_year
+        years = np.asarray(lengths, np.float64)
+        steps = self._steps(years, np.cumsum(years) - years)
         paths = self.model.simulate(steps, normals, uniforms, physical, first_block)
         growth, shock, variance, outlook = paths
         if self.arithmetic:
             change = growth if physical else shock * np.sqrt(variance * steps[:, None])
             growth[...] = change * self.unit
-        for per_step in (variance, outlook):
-            per_step *= np.float32(self.steps_per_year * self.unit**2)
+        pace = np.divide(steps, years, np.full_like(steps, self.steps_per_year), where=years > 0)
+        variance *= (pace * self.unit**2).astype(np.float32)[:, None]
+        outlook *= np.float32(self.steps_per_year * self.unit**2)
         return paths
 
     def volatility(self, years: ArrayLike) -> Any:
@@ -108,7 +118,7 @@ class Forecast(msgspec.Struct, frozen=True):
         horizons = np.asarray(years, np.float64)
         if not horizons.size or not np.all((horizons > 0) & (horizons <= LONGEST_YEARS)):
             raise InputError(f"Give horizons above 0 and up to {LONGEST_YEARS} years.")
-        variance = self.model.summed_variance(horizons * self.steps_per_year)
+        variance = self.model.summed_variance(self._steps(horizons, 0.0))
         return self.unit * np.sqrt(variance / horizons)
 
     def volatility_error(self, years: ArrayLike) -> Doubles:
@@ -133,3 +143,9 @@ class Forecast(msgspec.Struct, frozen=True):
 
     def sample(self, count: int, seed: int | None = None) -> Doubles:
         return self.mixture().sample(count, seed)
+
+    def _steps(self, years: Doubles, start: Doubles | float) -> Doubles:
+        """How many of the model's steps a period is worth, if it starts so many years from now."""
+        fading = self.steps_per_year / _PULSE_STEPS
+        share = np.exp(-fading * start) * -np.expm1(-fading * years)
+        return np.asarray(years * self.steps_per_year + (self.pulse - 1) * _PULSE_STEPS * share)

@@ -89,6 +89,7 @@ class Intraday(msgspec.Struct):
         """Take the move up to ``time``, and return its variance relative to a typical minute's."""
         start, day = self.phase % MINUTES, self.day + self.phase // MINUTES
         self.move_to(time)
+        days: float
         days, minutes = divmod(max((self.day - day) * MINUTES + self.phase - start, 1), MINUTES)
         is_gap = days > 0 or minutes >= GAP
         if not is_gap:
@@ -117,7 +118,7 @@ class Intraday(msgspec.Struct):
             self.always_open, self.weekends = True, hours == clock.EVERY_DAY
             self.profile.assume_always_open()
 
-    def _skip_shut_days(self, days: int, start: int, minutes: int) -> tuple[float, int]:
+    def _skip_shut_days(self, days: float, start: int, minutes: int) -> tuple[float, int]:
         if days and minutes > 22 * 60:  # A currency's weekend, give or take.
             days, minutes = days + 1, 0
         if minutes >= GAP:

@@ -3,10 +3,12 @@
 import math
 
 import numpy as np
+from msgspec.structs import replace
 
 from tickwise_learner.day_profile import NIGHT
+from tickwise_learner.scale import Scale
 from tickwise_learner.step_model import StepModel
-from tickwise_learner.steps import Mark, Steps
+from tickwise_learner.steps import STEPS_NEEDED, Mark, Steps
 from tickwise_learner.trading_time import TradingTime
 from tickwise_learner.volatility import LONG_RUN
 
@@ -14,34 +16,43 @@ _PULSE_MINUTES = 30
 
 
 def current_model(steps: Steps, now: Mark) -> StepModel:
-    """The daily model, having seen the part of a step that has passed since it last learned."""
-    state = steps.state
+    """The daily model, as it will be if the rest of the step under way is as expected."""
+    state, model = steps.state, steps.daily.model()
     start, intraday = state.start or now, state.intraday
     move = (now.level - start.level) / steps.unit
-    square, length = move * move, 0.0
+    square, length = move * move, min((now.time - start.time) / state.pace.usual_gap, 1.0)
     if intraday and intraday.today.share:
         move, square = move + intraday.today.move, square + intraday.square
         length = intraday.today.share * state.pace.steps_per_session
-    elif now.time > start.time:
-        length = min((now.time - start.time) / state.pace.usual_gap, 1.0)
-    if not steps.daily.steps:
-        first_day = steps.new_scale(0)
-        first_day.learn([move / math.sqrt(length)], [square / length])
-        return first_day.model()
-    excess = max(length, 1.0)
-    return steps.daily.model().after(move / math.sqrt(excess), square / excess, length / excess)
+    if not length:
+        return model
+    if length < 1 and model.steps:
+        square, length = square + (1 - length) * (model.weights @ model.levels), 1
+    copy = Scale.restore(steps.settings, steps.daily.state)
+    copy.learn([move / math.sqrt(length)], [square / length])
+    # Only volatility moves: networks that evolved anew with each tick would make prices jitter.
+    return replace(copy.model(), networks=model.networks, window_weights=model.window_weights)
 
 
-def trading_time(steps: Steps, model: StepModel) -> TradingTime:
-    state, calendar = steps.state, steps.settings.calendar
-    intraday, closes = state.intraday, state.pace.closes if state.pace.is_daily else []
-    if not intraday or not steps.fine or not intraday.today.share or not state.pace.is_daily:
-        return TradingTime(calendar, steps.steps_per_year, np.array(closes, np.int64))
-    if intraday.phase > NIGHT.start or not closes:
-        closes = [*closes, intraday.close]
+def trading_time(steps: Steps) -> TradingTime:
+    state, weights = steps.state, None
+    closes = state.pace.closes if state.pace.is_daily else []
+    if state.intraday and state.intraday.today.share and state.pace.is_daily:
+        weights = list(state.intraday.profile.weights)
+        if state.intraday.phase > NIGHT.start or not closes:
+            closes = [*closes, state.intraday.close]
+    calendar = steps.settings.calendar
+    return TradingTime(calendar, steps.steps_per_year, np.array(closes, np.int64), weights)
+
+
+def pulse(steps: Steps, model: StepModel) -> float:
+    """The variance of the coming minutes by the fine scale, over that by the daily one."""
+    intraday = steps.state.intraday
+    if not intraday or not steps.fine or not intraday.today.share:
+        return 1.0
+    if intraday.steps < STEPS_NEEDED or not steps.state.pace.is_daily:
+        return 1.0
     fine = steps.fine.model()
     liveliness = fine.summed_variance(_PULSE_MINUTES) / _PULSE_MINUTES / fine.levels[LONG_RUN]
     per_day = liveliness * intraday.unit_variance * intraday.profile.total * intraday.signal
-    pulse = float(np.clip(per_day / model.mixture().moments().variance, 0.25, 25))
-    weights = list(intraday.profile.weights)
-    return TradingTime(calendar, steps.steps_per_year, np.array(closes, np.int64), weights, pulse)
+    return float(np.clip(per_day / model.mixture().moments().variance, 0.25, 25))

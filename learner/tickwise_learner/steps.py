@@ -82,7 +82,7 @@ class Steps:
     ) -> None:
         self.symbol, self.settings = symbol, settings
         self.state = saved.state if saved else StepsState()
-        self.daily = Scale.restore(settings, saved.daily) if saved else self.new_scale(0)
+        self.daily = Scale.restore(settings, saved.daily) if saved else self._new_scale(0)
         self.fine = Scale.restore(settings, saved.fine) if saved and saved.fine else None
         self.scores: list[Score] = []
         self.before_row: Callable[[], None] | None = None
@@ -100,7 +100,7 @@ class Steps:
         if self.state.intraday and self.state.start:
             self.state.intraday.follow(settings.calendar, self.state.start.time)
 
-    def new_scale(self, number: int) -> Scale:
+    def _new_scale(self, number: int) -> Scale:
         return Scale(self.settings, [self.settings.seed, zlib.crc32(self.symbol.encode()), number])
 
     @property
@@ -203,7 +203,7 @@ class Steps:
             guess = clock.EVERY_DAY if state.pace.inferred == ALL_DAYS else guess_hours(self.symbol)
             hours = self.settings.calendar or guess
             state.intraday = Intraday.create(self.settings.calendar, hours, start.time)
-            self.fine = self.new_scale(1)
+            self.fine = self._new_scale(1)
         intraday = state.intraday
         if intraday.ends_day(mark.time):
             self._close_day(intraday, intraday.close)

@@ -10,7 +10,6 @@ from tickwise_streamer import clock
 from tickwise_streamer.clock import DAY, YEAR
 
 _SESSIONS_A_YEAR = {clock.EVERY_DAY: ALL_DAYS, clock.WEEKDAYS: WEEKDAYS}
-_PULSE_SESSIONS = 0.25  # How long the last minutes' activity is expected to last.
 
 
 class TradingTime(msgspec.Struct, frozen=True):
@@ -20,8 +19,6 @@ class TradingTime(msgspec.Struct, frozen=True):
     """When the latest daily steps closed. Empty if steps are not days: time then runs evenly."""
     weights: list[float] | None = None
     """The day's profile, if intraday ticks have shown it."""
-    pulse: float = 1.0
-    """Variance in the coming minutes by the fine scale, over that by the daily one."""
 
     def years(self, now: int, times: ArrayLike) -> NDArray[np.float64]:
         moments = np.maximum(np.asarray(times, np.int64), now)
@@ -44,9 +41,7 @@ class TradingTime(msgspec.Struct, frozen=True):
             return np.asarray(before[day] + np.interp(phase, edges, shares))
 
         sessions = position(moments) - position(now)
-        fading = _PULSE_SESSIONS * -np.expm1(-sessions / _PULSE_SESSIONS)
-        per_year = _SESSIONS_A_YEAR.get(market, self.steps_per_year)
-        return np.asarray((sessions + (self.pulse - 1) * fading) / per_year)
+        return sessions / _SESSIONS_A_YEAR.get(market, self.steps_per_year)
 
     def market(self) -> str:
         """The calendar given; or else New York's, unless the stream has traded on its holidays."""

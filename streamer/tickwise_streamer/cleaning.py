@@ -84,7 +84,7 @@ class Cleaner(msgspec.Struct, dict=True):
     def screen_columns(self, *columns: np.ndarray) -> NDArray[np.void]:
         """``screen`` for columns that are known to be contiguous, typed and of one length."""
         out, events = np.empty(len(columns[0]) + 1, screening.TICK), self.state["events"]
-        count = screening.screen(self._states, self.skipped, self.arithmetic, *columns, out)
+        count = screening.screen(self._states, self.skipped, self.arithmetic, out, *columns)
         return out[:count] if self.state["events"] == events else self._report(out[:count])
 
     def release(self) -> NDArray[np.void]:
@@ -106,7 +106,8 @@ class Cleaner(msgspec.Struct, dict=True):
                 self.latest = [entry for entry in self.latest if entry[0] != verdict]
             notice = _notice(verdict, iso(time), price, ratio)
             self.latest = [*self.latest, (verdict, notice)][-KEPT_NOTICES:]
-        return rows[(verdicts != screening.WILD_PRINT) & (verdicts != screening.NEGATIVE_PRICE)]
+        is_set_aside = (verdicts == screening.WILD_PRINT) | (verdicts == screening.NEGATIVE_PRICE)
+        return np.compress(~is_set_aside, rows)
 
 
 def _column(values: np.ndarray, kind: type) -> np.ndarray:

@@ -27,6 +27,7 @@ UNTIMED_START = 12 * HOUR
 LAST_DAY = 106_500
 """Nanoseconds reach about this many days either side of 1970."""
 
+_YEARS_IN_RANGE = "Use the years 1679 to 2260."
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _DATED_ROWS = 55 * 252
 _LAST_DATED = UNTIMED_START + 55 * YEAR
@@ -62,7 +63,7 @@ def close_of(dates: NDArray[np.datetime64], calendar: str | None = None) -> NDAr
 def usual_close(day: int, calendar: str | None = None) -> int:
     """The close of a day, counted from 1970, as if it were a full session."""
     if abs(day) > LAST_DAY:
-        raise InputError(f"{np.datetime64(day, 'D')} is out of range. Use the years 1679 to 2260.")
+        raise InputError(f"{np.datetime64(day, 'D')} is out of range. {_YEARS_IN_RANGE}")
     close = dt.datetime.combine(_EPOCH + dt.timedelta(day), _closing_time(calendar))
     return int(close.timestamp()) * SECOND
 
@@ -93,8 +94,13 @@ def to_time(moment: Any, calendar: str | None = None) -> int:
 
     A date alone, or midnight with no zone, means that day's close.
     """
-    if isinstance(moment, int | np.integer):
-        return int(moment)
+    time = int(moment) if isinstance(moment, int | np.integer) else _parse(moment, calendar)
+    if abs(time) > LAST_DAY * DAY:
+        raise InputError(f"The time {moment} is out of range. {_YEARS_IN_RANGE}")
+    return time
+
+
+def _parse(moment: Any, calendar: str | None) -> int:
     try:
         if isinstance(moment, str):
             moment = dt.datetime.fromisoformat(moment)

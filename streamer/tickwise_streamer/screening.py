@@ -62,7 +62,7 @@ SUSPECT_DEVIATIONS = 7.0
 REVERTED = 0.25  # A print was wild if the next tick leaves less than this share of its jump.
 SMALLEST_WILD_CLOSE = 0.03  # A pegged currency does move many deviations and back.
 SPLIT_DEVIATIONS = 4.0
-SMALLEST_PRESUMED_SPLIT = 1.7  # 2:1 on a day when the stock also rose 15%.
+_SMALLEST_SPLIT_JUMP = math.log(1.7)  # 2:1 on a day when the stock also rose 15%.
 SMALLEST_ADJUSTMENT = 0.15  # Below this, adjusted and traded returns differ by a dividend.
 
 _PULL_MEMORY = 0.7
@@ -77,12 +77,12 @@ def screen(
     states: NDArray[np.void],
     skipped: NDArray[np.int64],
     arithmetic: bool,
+    out: NDArray[np.void],
     times: NDArray[np.int64],
     ranks: NDArray[np.int64],
     prices: NDArray[np.float64],
     log_returns: NDArray[np.float64],
     splits: NDArray[np.float64],
-    out: NDArray[np.void],
 ) -> int:
     """Write the ticks that these decide to ``out``, which has a row to spare, and count them."""
     s: Record = states[0]
@@ -142,9 +142,8 @@ def release(states: NDArray[np.void], arithmetic: bool, out: NDArray[np.void]) -
         overnight = 4 * HOUR <= gap <= 5 * DAY and not (s.held_has_evidence or s.never_shuts)
         if abs(jump - math.log(100)) < max(tolerance, 0.1):
             move, verdict = move - math.copysign(math.log(100), move), UNIT_CHANGE
-        elif overnight and jump > math.log(SMALLEST_PRESUMED_SPLIT):
-            if abs(jump - whole) < tolerance:
-                move, verdict = move - math.copysign(whole, move), PRESUMED_SPLIT
+        elif overnight and jump > _SMALLEST_SPLIT_JUMP and abs(jump - whole) < tolerance:
+            move, verdict = move - math.copysign(whole, move), PRESUMED_SPLIT
     return _keep(s, out[0], s.held_time, s.held_rank, s.held_price, move, verdict, arithmetic)
 
 

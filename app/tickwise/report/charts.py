@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -16,7 +17,7 @@ from tickwise_learner.mixture import Doubles
 
 _BLUE, _ORANGE, _GREY = "#2563eb", "#d97706", "#6b7280"
 _POINTS, _BINS = 1500, 20
-_STYLE = {
+_STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "tickwise",
     "font.size": 10,
@@ -51,7 +52,7 @@ def log_score(axes: Axes, comparison: Comparison) -> None:
 def pit_histogram(axes: Axes, comparison: Comparison) -> None:
     pits = comparison.scores["pit"]
     low, high = np.array(stats.binom.interval(0.95, len(pits), 1 / _BINS)) * _BINS / len(pits)
-    axes.hist(pits, _BINS, (0, 1), density=True, color=_BLUE, alpha=0.75, rwidth=0.9)
+    axes.hist(pits, _BINS, range=(0, 1), density=True, color=_BLUE, alpha=0.75, rwidth=0.9)
     axes.axhspan(low, high, color=_GREY, alpha=0.25, linewidth=0)
     axes.set_xlim(0, 1)
 
