@@ -16,12 +16,12 @@ from tickwise_streamer.tables import Table
 from tickwise_streamer.times import TimeReader
 
 # In order of preference.
-TIMES = """timestamp datetime date time tradetime transacttime tsevent dt t ts closetime opentime
-observationdate tradedate day unix epoch gmttime localtime datum fecha""".split()  # noqa: SIM905
+TIMES = """unix epoch timestamp datetime date time tradetime transacttime tsevent dt t ts
+closetime opentime observationdate tradedate day gmttime localtime datum fecha""".split()  # noqa: SIM905
 SYMBOLS = """symbol ticker sym tic instrument pair productid code security stock asset name
-permno""".split()  # noqa: SIM905
+symroot permno""".split()  # noqa: SIM905
 PRICES = """close closelast closeprice closingprice last lastprice price tradeprice pxlast px p c
-settle settlement mid midprice nav value schluss schlusskurs kurs dernier cierre último
+prc settle settlement mid midprice nav value schluss schlusskurs kurs dernier cierre último
 zamkniecie""".split()  # noqa: SIM905
 ADJUSTED = ["adjclose", "adjustedclose", "closeadj", "adjusted", "adjprice", "adjustedprice"]
 BIDS = ["bid", "bidprice", "bestbid", "bestbidprice", "bidclose", "bidpx", "bp"]
@@ -53,7 +53,7 @@ class Series:
 @dataclass(frozen=True)
 class Columns:
     time: tuple[str, ...]
-    """No column, one, or a date and a clock."""
+    """No column, one, a date and a clock, or a year, a month and a day."""
     symbol: str | None
     series: list[Series]
     correction: str | None
@@ -129,6 +129,8 @@ def _symbol_column(table: Table) -> str | None:
 
 def _time_columns(table: Table, settings: SourceSettings) -> tuple[str, ...]:
     named = _matches(table.columns, TIMES)
+    if {"t", "T"} <= {*table.columns} and _share(table, "T", r"^\d+$"):
+        named = ["T"]  # Beside a time called T, t numbers the trades.
     clocks = [
         column
         for column in table.columns
@@ -141,6 +143,10 @@ def _time_columns(table: Table, settings: SourceSettings) -> tuple[str, ...]:
         if column not in clocks and _holds_times(table, column, settings, column in named):
             has_clock = _share(table, column, r"\d:\d\d|\d{9}") > 0.5
             return (column, *clocks[:1]) if not has_clock else (column,)
+    if len(parts := _matches(table.columns, ["year", "month", "day"])) == 3:
+        return tuple(parts)
+    if parts and key(parts[0]) == "year":
+        return (parts[0],)
     if named and not _is_counter(_sample(table, named[0])):
         return (named[0],)
     # Times that cannot be read must be refused, and not quietly done without.
@@ -210,7 +216,9 @@ def _series(table: Table, fields: dict[str, str], symbol: str | None) -> Series 
     )
     if symbol is None and len(prices) > 1 and key(prices[0]) == key(prices[1]):
         raise _ask(table, f"both {prices[0]!r} and {prices[1]!r} could be the price", prices[0])
-    traded = prices[:1] or adjusted[:1] or (bid[:1] + ask[:1] if bid and ask else [])
+    traded = prices[:1] or adjusted[:1]
+    if bid and ask and not (traded and np.isfinite(_sample(table, traded[0])).any()):
+        traded = [bid[0], ask[0]]
     if not traded:
         return None
     returns = adjusted[0] if prices and adjusted else None
@@ -233,12 +241,13 @@ def _unnamed_series(table: Table, columns: list[str], is_long: bool) -> list[Ser
             f"{table.name}: found no prices. Name them with --price-column. {table.listing()}"
         )
     names, close = list(values), _bar_close(values) if len(values) < 12 else None
+    smooth = [name for name in names if 0 < _usual_move(values[name]) < 0.08] or names
     if table.has_header:
+        names = [name for name in names if _usual_move(values[name]) < 0.4] or names
         fields = _matches(names, [*BARS, *BIDS, *ASKS])
         if close or (is_long and len(names) > 1) or 2 * len(fields) > len(names):
-            raise _ask(table, "no column is named as the price", close or names[0])
+            raise _ask(table, "no column is named as the price", close or smooth[0])
         return [Series((name,), symbol=None if is_long else name) for name in names]
-    smooth = [name for name in names if _is_smooth(values[name])] or names
     if close or len(smooth) == 1:
         return [Series((close or smooth[0],))]
     spread = values[smooth[1]] / values[smooth[0]] - 1
@@ -262,10 +271,10 @@ def _is_counter(values: NDArray[np.float64]) -> bool:
     return bool(is_id or (len(steps) > 1 and np.mean(np.abs(steps) == 1) > 0.9))
 
 
-def _is_smooth(values: NDArray[np.float64]) -> bool:
-    """Unlike sizes and flags, prices are positive, and move often but seldom far."""
+def _usual_move(values: NDArray[np.float64]) -> float:
+    """Unlike sizes and flags, prices move often but seldom far."""
     moves = np.abs(np.diff(np.log(values[values > 0])))
-    return bool(moves.any() and np.mean(values > 0) > 0.9 and np.median(moves[moves > 0]) < 0.08)
+    return float(np.median(moves[moves > 0])) if moves.any() else 0.0
 
 
 def _bar_close(values: dict[str, NDArray[np.float64]]) -> str | None:

@@ -53,6 +53,8 @@ def find_layout(text: str, known: Collection[str]) -> Layout:
         values = [line for line in lines if not re.search(r"\d:\d\d|[^\W\d]{3} \d", line)]
         is_spaced = 2 * _regularity(values, " ") > sum(map(bool, lines))
         separator = " " if is_spaced else ","
+    if re.fullmatch(r"[^\d,]+(\n[\d.]+(,\d+)?)+\s*", "\n".join(lines)) and "," in text:
+        separator = ";"  # Under a lone name, commas are decimal marks.
     rows, ends = _split(lines, separator)
     header = _header_row(rows, {key(name) for name in known})
     if header is not None:

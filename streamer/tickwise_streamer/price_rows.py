@@ -93,10 +93,11 @@ class PriceRows:
             table = table.without_blank_rows()
             return table, np.zeros(len(table), np.int64)
         column = self.columns.time[0]
-        if len(self.columns.time) == 2:
-            date, time_of_day = (numbers.stripped(table.frame[c]) for c in self.columns.time)
-            joined = (date + " " + time_of_day).fill_null(date).str.strip_chars()
-            table = replace(table, frame=table.frame.with_columns(joined.alias(column)))
+        if len(self.columns.time) > 1:
+            parts = [numbers.stripped(table.frame[part]) for part in self.columns.time]
+            gap = " " if len(parts) == 2 else "-"
+            joined = pl.concat_str(parts, separator=gap, ignore_nulls=True).alias(column)
+            table = replace(table, frame=table.frame.with_columns(joined))
         times = self.times.read(table, column)
         if self._footer and times.present.any():
             raise self._footer

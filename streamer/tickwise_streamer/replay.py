@@ -14,7 +14,7 @@ from tickwise_streamer.errors import InputError
 from tickwise_streamer.price_rows import PriceRows, no_such_symbol, symbol_of_file
 from tickwise_streamer.settings import SourceSettings
 from tickwise_streamer.source import BATCH_SIZE, Report, Source
-from tickwise_streamer.spool import Records, Spool
+from tickwise_streamer.spool import Records, Spool, in_order
 from tickwise_streamer.tables import Table, read_chunks
 from tickwise_streamer.ticks import Ranker, Ticks
 from tickwise_streamer.times import NEW_YORK
@@ -35,6 +35,12 @@ class Replay(Source):
         head = rows.read(first)
         self._check_zone(first, head)
         columns = rows.columns
+        if (
+            columns.time
+            and len(rows.symbols) == 1
+            and not (columns.symbol or settings.symbol_column)
+        ):
+            _check_one_series(first, head)
         self.named = bool(settings.symbol or columns.symbol or columns.series[0].symbol)
         self.live = first.live and rows.falls <= rows.rises
         self._batches = chain([head], map(rows.read, chunks))
@@ -95,6 +101,17 @@ class Replay(Source):
     def _report_skipped(self) -> None:
         if skipped := +self._rows.skipped:
             self._report("skipped " + ", ".join(f"{why}: {n:,}" for why, n in skipped.items()))
+
+
+def _check_one_series(table: Table, head: Records) -> None:
+    """Several assets' rows, read as one series, keep leaping from one level to another."""
+    rows = in_order(head[head["price"] > 0])
+    leaps = (np.abs(np.diff(np.log(rows["price"]))) > 0.05) & (np.diff(rows["time"]) < HOUR)
+    if leaps.sum() > max(0.3 * len(leaps), 5):
+        raise InputError(
+            f"{table.name}: the rows seem to be of several assets. {table.listing()} "
+            "Name the one that tells them apart with --symbol-column, or give it none."
+        )
 
 
 def _by_symbol(rows: Records) -> Iterator[Records]:

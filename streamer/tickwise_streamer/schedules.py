@@ -49,7 +49,7 @@ class Schedule(Struct, frozen=True, kw_only=True):
             month_ends = np.unique(days.astype("datetime64[M]")) + 1 - np.timedelta64(1, "D")
             return clock.close_of(np.busday_offset(month_ends, 0, roll="backward")), 12
         if self.every == "week":
-            return clock.close_of(days[::7]), 365.25 / 7
+            return clock.close_of(days[::7]), 52
         return clock.close_of(days[: self.ticks], clock.EVERY_DAY), 365
 
 

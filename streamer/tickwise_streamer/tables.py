@@ -82,7 +82,7 @@ class Table:
         return repr(str(self.frame[column][int(row)])[:40])
 
     def texts(self, column: str) -> list[str]:
-        return numbers.stripped(self.frame[column]).fill_null("").to_list()
+        return numbers.stripped(self.frame[column]).str.normalize("NFKC").fill_null("").to_list()
 
     def numbers(self, column: str) -> NDArray[np.float64]:
         """NaN stands for an empty cell, or one such as ``null`` or ``N/A``."""

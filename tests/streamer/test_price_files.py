@@ -63,6 +63,9 @@ ORDINARY = {
     "no header": rows("", "{},{}"),
     "bare bars": rows("", "{},1235,1250,1220,{},900"),
     "quotes": rows("date,bid,ask\n", "{},{}", [f"{p - 1},{p + 1}" for p in PRICES]),
+    "quotes and no trades": rows("date,bid,ask,last\n", "{0},{1},{1},"),
+    "date in parts": rows("year,month,day,close\n", "{},{}").replace("-", ","),
+    "sizes beside": rows("when,KO,lots\n", "{},{}", ["1234.5,7", "1240.25,900", "1229,31"]),
     "numbered names": rows("date,1. open,4. close\n", "{},1.5,{}"),
     "angle brackets": rows("<TICKER>,<DATE>,<TIME>,<CLOSE>\n", "A,{},000000,{}").replace("-", ""),
     "local midnight": rows("Date,Close\n", "{} 00:00:00+09:00,{}"),
@@ -106,6 +109,7 @@ def test_frames_read_as_files_do(data):
 def test_prices_without_times_are_counted_off(read):
     lines = "\n".join(map(str, PRICES))
     counted = "t,price\n0,1234.5\n1,1240.25\n2,1229\n"
+    assert read("Kurs\n" + lines.replace(".", ","))[0].price.tolist() == PRICES
     for [ticks] in (read_ticks(np.array(PRICES)), read(lines), read(f"KO\n{lines}"), read(counted)):
         assert (ticks.time.tolist(), ticks.price.tolist()) == (clock.untimed(0, 3).tolist(), PRICES)
 
@@ -148,6 +152,11 @@ def test_returns_are_adjusted_and_prices_are_as_traded(read):
     assert ticks.log_return == pytest.approx([np.nan, np.nan, np.log(1.1)], nan_ok=True)
 
 
+def test_a_trades_number_is_not_its_time(read):
+    [ticks] = read('{"s":"ETHUSDT","t":1500000000,"p":"2.5","T":1709251201000}')
+    assert (ticks.symbol, ticks.time[0]) == ("ETHUSDT", 1709251201 * 10**9)
+
+
 def test_a_close_given_twice_is_one_tick(read):
     [ticks] = read(PLAIN + PLAIN)
     assert not ticks.rank.any()
@@ -178,6 +187,7 @@ def test_an_empty_price_is_skipped_and_counted(read, cell):
         (rows("Date,Close\n", '{},"1,234"'), "--decimal point"),
         (rows("Date,Open,Volume\n", "{},{},5"), "--price-column Open"),
         (rows("Date,Close,Close\n", "{},{},5"), "--price-column Close"),
+        (rows("Date,Firm,Close\n", "{0},a,{1}\n{0},b,50\n{0},c,7"), "--symbol-column"),
         (rows("Date,Return\n", "{},0.01"), "found no prices"),
         ("20240129 120000;1.5\n20240129 120100;1.51\n", "--timezone UTC"),
         ('{"t":"2024-01-29","p":1}\n\n{"t":', "line 3: this is not a JSON object"),
