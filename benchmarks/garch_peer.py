@@ -1,15 +1,12 @@
-"""The peer for daily forecasts: GJR-GARCH with skewed-t errors, from `arch`.
+"""GJR-GARCH's forecasts of variance and quantiles, days to a year ahead."""
 
-The first 1,000 returns go unscored, and the model is refitted on all the past every 250.
-"""
-
-import warnings
 from typing import NamedTuple
 
 import numpy as np
-from arch import arch_model
 
-UNSCORED, REFIT_EVERY, FORECAST_EVERY = 1000, 250, 21
+from tickwise.report.garch import UNSCORED, one_step, refits
+
+FORECAST_EVERY = 21
 HORIZONS = (21, 63, 252)
 QUANTILE_HORIZONS, LEVELS = (21, 63), (0.01, 0.05, 0.95)
 PATHS = 4096
@@ -24,29 +21,6 @@ class Forecasts(NamedTuple):
 
 def origins(returns):
     return range(UNSCORED, len(returns), FORECAST_EVERY)
-
-
-def refits(returns, volatility):
-    """Yield each block's rows, its fit on the past, and that fit's volatility up to its end."""
-    percent = 100 * returns
-    options = {"vol": volatility, "p": 1, "o": 1, "q": 1, "dist": "skewt", "rescale": False}
-    for start in range(UNSCORED, len(returns), REFIT_EVERY):
-        rows = slice(start, min(start + REFIT_EVERY, len(returns)))
-        with warnings.catch_warnings(action="ignore"):
-            fit = arch_model(percent[:start], **options).fit(disp="off", show_warning=False)
-        fixed = arch_model(percent[: rows.stop], **options).fix(fit.params)
-        yield rows, fit, fixed.conditional_volatility
-
-
-def one_step(returns, blocks):
-    log_density, pit = [], []
-    for rows, fit, sigma in blocks:
-        errors, shape = fit.model.distribution, fit.params.iloc[-2:].to_numpy()
-        residuals = 100 * returns[rows] - fit.params["mu"]
-        in_percent = errors.loglikelihood(shape, residuals, sigma[rows] ** 2, individual=True)
-        log_density.append(in_percent + np.log(100))
-        pit.append(errors.cdf(residuals / sigma[rows], shape))
-    return np.concatenate(log_density), np.concatenate(pit)
 
 
 def gjr_forecasts(returns):

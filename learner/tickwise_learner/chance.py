@@ -12,7 +12,7 @@ u64 = np.uint64
 
 
 def seeded(words: Sequence[int]) -> Chance:
-    return np.random.SeedSequence(list(words)).generate_state(1, np.uint64)
+    return np.asarray(np.random.SeedSequence(list(words)).generate_state(1, u64), u64)
 
 
 @inlined

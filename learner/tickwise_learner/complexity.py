@@ -15,7 +15,7 @@ from tickwise_learner.topology import (
     random_type,
     remove,
 )
-from tickwise_streamer.jit import inlined, inner_kernel
+from tickwise_streamer.jit import inlined, inner_kernel, spliced
 
 PRUNE, HOLD, GROW = -1, 0, 1
 
@@ -64,7 +64,7 @@ def resize(
     return wish
 
 
-@inlined
+@spliced
 def _prune(
     network: Floats, window: Window, search: Search, scratch: Scratch, chance: Chance
 ) -> None:
@@ -76,7 +76,7 @@ def _prune(
             if not search.prunes_at_random:
                 copy_network(network, scratch.trial)
                 remove(scratch.trial, search.shape, row)
-                cost = loss(scratch.trial, window, search, scratch, np.bool_(False))
+                cost = loss(scratch.trial, window, search, scratch, np.inf)
             if cost < least:
                 chosen, least = row, cost
     copy_network(network, scratch.trial)

@@ -13,8 +13,9 @@ from tickwise_learner.search import DIFFERENTIAL, GENETIC, SWARM, Scratch, Searc
 from tickwise_learner.topology import copy_network, weight_columns
 from tickwise_streamer.jit import inlined, inner_kernel
 
-WEIGHT_LIMIT = 8.0
+WEIGHT_LIMIT = 30.0
 POSITION, VELOCITY = 0, 1
+_JITTER = 6.0  # Over the root of the window: the more data, the sharper the optimum.
 _INERTIA, _ATTRACTION = 0.7298, 1.4962  # Clerc and Kennedy's constriction.
 
 
@@ -38,16 +39,12 @@ def challenge(
 ) -> None:
     # Scoring the incumbent afresh costs one trial, and leaves no running score to keep true.
     network = population.networks[member]
-    best = loss(network, window, search, scratch, np.bool_(False))
+    best = loss(network, window, search, scratch, np.inf)
     for _ in range(trials):
-        crossover, step = uniform(chance) ** search.tune[1], uniform(chance) * search.tune[2]
-        jitter = (
-            search.tune[3]
-            * uniform(chance) ** search.tune[4]
-            * (1000 / max(window.end - window.start, 100)) ** search.tune[5]
-        )
+        crossover, step = uniform(chance), uniform(chance)
+        jitter = _JITTER * uniform(chance) ** 2 / np.sqrt(max(window.end - window.start, 100))
         propose(population, member, crossover, step, jitter, search, scratch, chance)
-        result = loss(scratch.trial, window, search, scratch, search.races)
+        result = loss(scratch.trial, window, search, scratch, search.margin)
         if result <= best:
             best = result
             copy_network(scratch.trial, network)

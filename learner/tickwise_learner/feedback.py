@@ -68,7 +68,7 @@ def track_window(window: Any, log_density: float, squared_miss: float) -> None:
 
 
 @inner_kernel
-def weigh_windows(windows: NDArray[np.void], combination: int, favour_short: bool, tune) -> None:
+def weigh_windows(windows: NDArray[np.void], combination: int, favour_short: bool) -> None:
     best, total = -np.inf, 0.0
     for w in range(len(windows)):
         best = max(best, windows[w].score)
@@ -76,14 +76,12 @@ def weigh_windows(windows: NDArray[np.void], combination: int, favour_short: boo
         window = windows[w]
         window.weight = 1.0
         if combination == SCORE:
-            window.weight = (
-                math.exp(max(tune[6] * (window.score - best), -10.0)) * window.length ** tune[7]
-            )
+            window.weight = math.exp(max(0.2 * (window.score - best), -10.0)) * window.length**0.25
         elif combination == KALMAN:
             # Estimates fuse by their precisions; a window's error is its bias and its sampling.
             window.weight = 1 / (window.bias**2 + _BIAS_NOISE / window.length)
         if favour_short:
-            window.weight /= window.length ** tune[8]
+            window.weight /= math.sqrt(window.length)
         total += window.weight
     for w in range(len(windows)):
         windows[w].weight /= total

@@ -25,11 +25,11 @@ class Window(NamedTuple):
 
 
 @inner_kernel
-def loss(network: Floats, window: Window, search: Search, scratch: Scratch, racing: bool) -> float:
+def loss(network: Floats, window: Window, search: Search, scratch: Scratch, margin: float) -> float:
     """Return the objective, and leave what it was made from in ``scratch.fit``.
 
-    A racing network is compared, newest block first, with the last one that did not race, and
-    gets an infinite loss as soon as it falls well behind.
+    With a finite ``margin`` the network races, newest block first, against the last one scored
+    without, and gets an infinite loss as soon as it falls that many nats behind.
     """
     work, fit = scratch.work, scratch.fit[0]
     fit.count, fit.log_likelihood, fit.error = window.end - window.start, 0.0, 0.0
@@ -47,9 +47,9 @@ def loss(network: Floats, window: Window, search: Search, scratch: Scratch, raci
         _score_block(window.table[0, start:end], work, padded, search.error_power, fit)
         seen = (window.end - start) / fit.count
         progress = fit.log_likelihood - seen * fit.squared_weights / 2
-        if not racing:
+        if margin == np.inf:
             scratch.pace[block] = progress
-        elif seen < 1 and progress < scratch.pace[block] - search.tune[0]:
+        elif seen < 1 and progress < scratch.pace[block] - margin:
             return np.inf
     return weighted_loss(search.terms, fit)
 

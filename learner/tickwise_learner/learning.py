@@ -33,7 +33,7 @@ from tickwise_learner.objectives import ks_distance
 from tickwise_learner.search import Scratch, Search, scratch_for
 from tickwise_learner.vector_math import f32
 from tickwise_learner.volatility import AVERAGES, Filter, statistic, update
-from tickwise_streamer.jit import inlined, inner_kernel, kernel
+from tickwise_streamer.jit import inlined, inner_kernel, kernel, spliced
 
 LOG_DENSITY, PIT, VARIANCE, KS, COMPLEXITY, EWMA_LOG_DENSITY = range(6)
 """The columns of the scores."""
@@ -49,6 +49,7 @@ PROGRESS = np.dtype(
         ("prunings", "i8"),
         ("ewma", "f8"),
         ("log_score", "f8"),
+        ("usual_multiple", "f8"),  # Of the filter's variance, that the networks forecast.
     ]
 )
 
@@ -99,11 +100,12 @@ def forecast_table(state: Learning, shape: Shape) -> Doubles:
 def fill_forecast(state: Learning, shape: Shape, work: Workspace, table: Doubles) -> None:
     """List the components of every network's forecast of the coming return."""
     centre, unit = state.filter[0].mean, math.sqrt(state.filter[0].variance)
-    load_inputs(state.history, state.progress[0].end, 1, 1, shape.inputs, work)
+    one: Any = np.int64(1)  # For a literal, numba would compile the network over again.
+    load_inputs(state.history, state.progress[0].end, one, one, shape.inputs, work)
     row, members = 0, state.networks.shape[1]
     for w in range(len(state.networks)):
         for member in range(members):
-            forward(state.networks[w, member], shape, work, np.int64(1))
+            forward(state.networks[w, member], shape, work, one)
             total = 0.0
             for k in range(shape.components + 1):
                 total += work.mixture[SHARE, k, 0]
@@ -121,7 +123,8 @@ def _score(
 ) -> float:
     """Score the forecast in ``table``, and return the outcome as the networks are to learn it."""
     progress, unit = state.progress[0], math.sqrt(state.filter[0].variance)
-    # A quoted price stands for its whole tick. Learning the exact zeros would build a spike on them.
+    seen = state.filter[0].steps
+    # A quoted price stands for its whole tick. Learning exact zeros would build a spike on them.
     blur = spread if spread > 0 else 0.25 * unit * (outcome == 0)
     chosen = uniform(state.chance)
     blurred = outcome + blur * (2 * chosen - 1)
@@ -137,6 +140,8 @@ def _score(
         miss = (blurred - part_mean) ** 2 / max(part_square - part_mean**2, 1e-6 * unit**2)
         track_window(state.windows[w], log_density(part, blurred) + math.log(unit / weight), miss)
     scores[VARIANCE] = square - mean**2
+    multiple = min(max(scores[VARIANCE] / unit**2, 0.5), 2.0)
+    progress.usual_multiple += (multiple - progress.usual_multiple) / min(seen + 1, 1000)
     scores[LOG_DENSITY] = log_density(table, outcome)
     side = 1.0 if outcome > mean else -1.0  # The small tail keeps its precision.
     near = far = tail(table, outcome - side * spread, side)
@@ -146,13 +151,11 @@ def _score(
             scores[LOG_DENSITY] = math.log((near - far) / (2 * spread))
     beyond = far + chosen * (near - far)
     scores[PIT] = 1 - beyond if side > 0 else beyond
-    ewma = max(progress.ewma, 1e-2 * unit**2) if state.filter[0].steps else unit**2
+    ewma = max(progress.ewma, 1e-2 * unit**2) if seen else unit**2
     scores[EWMA_LOG_DENSITY] = -(outcome**2 / ewma + math.log(2 * math.pi * ewma)) / 2
-    progress.ewma += max(0.06, 1 / (state.filter[0].steps + 1)) * (outcome**2 - progress.ewma)
-    progress.log_score += (scores[LOG_DENSITY] - progress.log_score) / min(
-        state.filter[0].steps + 1, RECENT
-    )
-    if state.filter[0].steps >= SETTLING_STEPS:
+    progress.ewma += max(0.06, 1 / (seen + 1)) * (outcome**2 - progress.ewma)
+    progress.log_score += (scores[LOG_DENSITY] - progress.log_score) / min(seen + 1, RECENT)
+    if seen >= SETTLING_STEPS:
         record_pit(state.pits[0], scores[PIT])
     return min(max((blurred - state.filter[0].mean) / unit, -LARGEST_TARGET), LARGEST_TARGET)
 
@@ -186,7 +189,7 @@ def write_statistics(state: Filter, history: Floats, column: int) -> None:
         history[j - AVERAGES - 1, column] = statistic(f32(state.levels[j] / state.variance), f32(1))
 
 
-@inlined
+@spliced
 def _evolve(state: Learning, search: Search, scratch: Scratch) -> None:
     progress, pits = state.progress[0], state.pits[0]
     tested = min(pits.count, RECENT)
@@ -202,7 +205,7 @@ def _evolve(state: Learning, search: Search, scratch: Scratch) -> None:
             if rejected:
                 # Can it fit, in the window, the very steps on which the forecasts failed?
                 recent = Window(state.history, max(start, progress.end - tested), progress.end)
-                loss(population.networks[member], recent, search, scratch, np.bool_(False))
+                loss(population.networks[member], recent, search, scratch, np.inf)
                 fit = scratch.fit[0]
                 wish = PRUNE if ks_distance(fit) < 0.6 * ks_threshold(int(fit.count)) else GROW
             done = resize(population, member, wish, window, search, scratch, state.chance)
@@ -211,4 +214,4 @@ def _evolve(state: Learning, search: Search, scratch: Scratch) -> None:
             share = (trials + turn) // turns
             challenge(population, member, share, window, search, scratch, state.chance)
     progress.generations += 1
-    weigh_windows(state.windows, search.combination, rejected, search.tune)
+    weigh_windows(state.windows, search.combination, rejected)

@@ -26,8 +26,10 @@ TYPE, BIAS, OUTGOING = 0, 1, 2
 """A row's columns. The incoming weights follow the outgoing ones."""
 SHARE, MEAN, DEVIATION = range(3)
 
-# A fixed wide component keeps a jump's density from vanishing.
-_WIDE_SHARE, _WIDE_DEVIATION = f32(0.003), f32(5)
+_SPARE_ROWS = 9
+_HEAD_PRIOR, _SKIP_PRIOR, _OUTGOING_PRIOR = f32(0.12), f32(0.05), f32(0.075)
+_BIAS_PRIOR, _INCOMING_PRIOR = f32(0.75), f32(1.5)
+_JUMP_SHARE, _JUMP_DEVIATION = f32(0.003), f32(5)
 
 
 class Shape(NamedTuple):
@@ -37,7 +39,6 @@ class Shape(NamedTuple):
     components: int
     layers: int
     width: int
-    gains: tuple[float, float, float, float] = (0.2, 0.1, 0.1, 1.0)
 
 
 class Workspace(NamedTuple):
@@ -45,13 +46,13 @@ class Workspace(NamedTuple):
     """The inputs, which the caller fills, and then each node's value."""
     outputs: Floats
     mixture: Floats
-    """``SHARE``, ``MEAN`` or ``DEVIATION`` by component, the wide one last, by observation."""
+    """``SHARE``, ``MEAN`` or ``DEVIATION`` by component, the jumps last, by observation."""
     spare: Floats
 
 
 @inlined
 def output_count(shape: Shape) -> int:
-    return 3 * shape.components - 1
+    return 3 * shape.components
 
 
 @inlined
@@ -81,37 +82,33 @@ def blank_networks(shape: Shape, *counts: int) -> Floats:
 def workspace(shape: Shape) -> Workspace:
     signal_rows = shape.inputs + 1 + shape.layers * shape.width
     first_output = signal_rows + 3 * (shape.components + 1)
-    rows = first_output + output_count(shape) + 8
+    rows = first_output + output_count(shape) + _SPARE_ROWS
     memory = np.empty(rows * BLOCK + 16, np.float32)
     skip = 16 - np.int64(memory.ctypes.data % 64) // 4  # Vectors then never straddle cache lines.
     table = memory[skip : skip + rows * BLOCK].reshape(rows, BLOCK)
     mixture = table[signal_rows:first_output].reshape(3, shape.components + 1, BLOCK)
-    return Workspace(table[:signal_rows], table[first_output:-8], mixture, table[-8:])
+    return Workspace(
+        table[:signal_rows], table[first_output:-_SPARE_ROWS], mixture, table[-_SPARE_ROWS:]
+    )
 
 
 @inner_kernel
 def forward(network: Floats, shape: Shape, work: Workspace, n: int) -> None:
     """Turn the first ``n`` columns of inputs in ``work.signals`` into ``work.mixture``."""
     signals, outputs, start = work.signals, work.outputs, incoming(shape)
-    head_gain, skip_gain, outgoing_gain, incoming_gain = (
-        f32(shape.gains[0]),
-        f32(shape.gains[1]),
-        f32(shape.gains[2]),
-        f32(shape.gains[3]),
-    )
     for o in range(len(outputs)):
-        _fill(outputs[o], head_gain * network[0, OUTGOING + o], n)
-    _add_weighted(outputs[0], signals[: shape.inputs], network[0, start:], skip_gain, n)
+        _fill(outputs[o], _HEAD_PRIOR * network[0, OUTGOING + o], n)
+    _add_weighted(outputs[0], signals[: shape.inputs], network[0, start:], _SKIP_PRIOR, n)
     sources = signals[: shape.inputs]
     for layer in range(shape.layers):
         first, width = node_row(shape, layer, 0), layer_width(network, shape, layer)
         values = signals[shape.inputs + first : shape.inputs + first + width]
         for node in range(width):
-            _evaluate_node(network[first + node], start, incoming_gain, sources, values[node], n)
+            _evaluate_node(network[first + node], start, sources, values[node], n)
         for o in range(len(outputs)):
-            _add_weighted(outputs[o], values, network[first:, OUTGOING + o], outgoing_gain, n)
+            _add_weighted(outputs[o], values, network[first:, OUTGOING + o], _OUTGOING_PRIOR, n)
         sources = values
-    _to_mixture(outputs, work.mixture, work.spare[0], n)
+    _to_mixture(outputs, work.mixture, work.spare, n)
 
 
 @inlined
@@ -135,9 +132,7 @@ def _add_weighted(total: Floats, rows: Floats, weights: Floats, gain: f32, n: in
 
 
 @inlined
-def _evaluate_node(
-    node: Floats, start: int, gain: f32, sources: Floats, value: Floats, n: int
-) -> None:
+def _evaluate_node(node: Floats, start: int, sources: Floats, value: Floats, n: int) -> None:
     if node[TYPE] == RBF:
         _fill(value, f32(0), n)
         for j in range(len(sources)):
@@ -148,8 +143,8 @@ def _evaluate_node(
         for i in range(n):
             value[i] = exp(-sharpness * value[i])
         return
-    _fill(value, f32(0.5) * gain * node[BIAS], n)
-    _add_weighted(value, sources, node[start:], gain, n)
+    _fill(value, _BIAS_PRIOR * node[BIAS], n)
+    _add_weighted(value, sources, node[start:], _INCOMING_PRIOR, n)
     if node[TYPE] == SOFTSIGN:
         for i in range(n):
             value[i] /= f32(1) + abs(value[i])
@@ -161,37 +156,51 @@ def _evaluate_node(
 
 
 @inlined
-def _to_mixture(outputs: Floats, mixture: Floats, total: Floats, n: int) -> None:
-    """Outputs are the log scale and the mean, then each further component's offsets from them.
+def _to_mixture(outputs: Floats, mixture: Floats, spare: Floats, n: int) -> None:
+    """Outputs: log deviation, mean, log share of jumps, then three for each further component.
 
-    Zero outputs give unit variance, with tails as heavy as a typical asset's.
+    Those three shape the mixture and leave its first two moments alone, so that evolution can
+    improve one thing at a time. Zero outputs give a typical asset's tails and skew.
     """
-    wide = mixture.shape[1] - 1
-    reach = f32(math.sqrt(wide - 1))
-    scale, centre = mixture[DEVIATION, 0], mixture[MEAN, 0]
+    learned = mixture.shape[1] - 1
+    reach = f32(math.sqrt(learned - 1))
+    total, centre, square = spare[0], spare[1], spare[2]
     for i in range(n):
-        scale[i] = exp(clip(outputs[0, i], f32(-6), f32(6)) - f32(0.25) * reach)
-        centre[i] = outputs[1, i]
-        total[i] = 1
-    for k in range(1, wide):
-        place = f32(k / (wide - 1))
+        mixture[SHARE, 0, i], mixture[MEAN, 0, i], mixture[DEVIATION, 0, i] = 1, 0, 1
+    for i in range(n):
+        total[i], centre[i], square[i] = 1, 0, 1
+    for k in range(1, learned):
+        place = f32(k / (learned - 1))
         share, mean, deviation = mixture[SHARE, k], mixture[MEAN, k], mixture[DEVIATION, k]
-        offset, log_width, logit = outputs[3 * k - 1], outputs[3 * k], outputs[3 * k + 1]
+        offset, log_width, logit = outputs[3 * k], outputs[3 * k + 1], outputs[3 * k + 2]
         for i in range(n):
-            mean[i] = centre[i] + f32(2) * offset[i] * scale[i]
-            widening = clip(log_width[i], f32(-2), f32(2)) + f32(0.55) * reach * place
-            deviation[i] = scale[i] * exp(widening)
+            mean[i] = f32(4) * offset[i] - f32(0.25) * reach * place
+            deviation[i] = _bounded_exp(f32(3) * log_width[i] + f32(0.72) * reach * place, 3)
         for i in range(n):
-            share[i] = exp(f32(3) * logit[i] - f32(0.8) * reach * place * place)
+            share[i] = _bounded_exp(f32(6) * logit[i] - f32(1.2) * reach * place * place, 9)
+        for i in range(n):
             total[i] += share[i]
-    first = mixture[SHARE, 0]
+            centre[i] += share[i] * mean[i]
+            square[i] += share[i] * (mean[i] * mean[i] + deviation[i] * deviation[i])
+    jumps, mean = mixture[SHARE, learned], mixture[MEAN, learned]
+    deviation = mixture[DEVIATION, learned]
     for i in range(n):
-        first[i] = (f32(1) - _WIDE_SHARE) / total[i]
-    for k in range(1, wide):
-        share = mixture[SHARE, k]
+        mean[i], deviation[i] = f32(0.4) * outputs[1, i], _bounded_exp(outputs[0, i], 6)
+    for i in range(n):
+        jumps[i] = _JUMP_SHARE * _bounded_exp(f32(8) * outputs[2, i], 3)
+    for i in range(n):
+        inverse = f32(1) / total[i]
+        total[i], centre[i] = (f32(1) - jumps[i]) * inverse, centre[i] * inverse
+        variance = max(square[i] * inverse - centre[i] * centre[i], f32(1e-3))
+        square[i] = f32(0.98) * deviation[i] / np.sqrt(variance)
+        deviation[i] *= _JUMP_DEVIATION
+    for k in range(learned):
         for i in range(n):
-            share[i] *= first[i]
-    share, mean, deviation = mixture[SHARE, wide], mixture[MEAN, wide], mixture[DEVIATION, wide]
-    widening = _WIDE_DEVIATION * exp(f32(0.25) * reach)
-    for i in range(n):
-        share[i], mean[i], deviation[i] = _WIDE_SHARE, centre[i], widening * scale[i]
+            mixture[SHARE, k, i] *= total[i]
+            mixture[MEAN, k, i] = mean[i] + square[i] * (mixture[MEAN, k, i] - centre[i])
+            mixture[DEVIATION, k, i] *= square[i]
+
+
+@inlined
+def _bounded_exp(x: f32, limit: int) -> f32:
+    return exp(clip(x, f32(-limit), f32(limit)))

@@ -18,15 +18,18 @@ from tickwise_learner.network import (
     workspace,
 )
 from tickwise_learner.vector_math import clip, exp, f32, log
-from tickwise_learner.volatility import AVERAGES, LONG_RUN, SHIFTS, impact, statistic
-from tickwise_streamer.jit import inlined, kernel
+from tickwise_learner.volatility import AVERAGES, LONG_RUN, MEDIUM, SHIFTS, impact, statistic
+from tickwise_streamer.jit import inlined, kernel, spliced
 
-PATH_BLOCK = 64
+PATH_BLOCK = N = 64
 """So many consecutive paths share a network."""
 
-_OUTLOOK = 2
-_BASE, _CENTRE, _SPREAD, _DEVIATION, _TOTAL = range(1, 6)  # Rows of the workspace's spare.
-_LARGEST_MULTIPLE = f32(4)
+_BASE, _CENTRE, _SPREAD, _MULTIPLE, _DEVIATION, _TOTAL = range(
+    3, 9
+)  # Rows of the workspace's spare.
+_LARGEST_MULTIPLE, _FLOOR = f32(4), f32(1e-6)
+# Once their say in the variance has faded the networks only shape the shocks, a slow affair.
+_FADED, _RESHAPE_EVERY = 0.05, 8
 _WIDEST_JUMP = f32(0.4)  # Beyond this log deviation, a few rare paths would carry the forward.
 
 
@@ -54,6 +57,9 @@ class Dynamics(NamedTuple):
     gains: Floats
     """Give each average's impact a mean of 1."""
     rates: Doubles
+    usual_multiple: float
+    """The filter is unbiased, so only the networks' departures from this move the variance."""
+    say: float
     half_life: float
     """In steps, of the networks' say in the variance. Infinite: they are never restrained."""
     reversion: float
@@ -73,157 +79,166 @@ def simulate(
     paths: Simulation,
 ) -> None:
     """Fill ``paths``, block ``b`` by network ``dealt[b]``. ``lengths`` are in steps."""
-    work, rates = workspace(shape), np.empty(AVERAGES, np.float32)
-    memory = np.empty((len(dealt), len(dynamics.start), PATH_BLOCK), np.float32)
-    for block in range(len(dealt)):
-        for j in range(len(dynamics.start)):
-            for i in range(PATH_BLOCK):
-                memory[block, j, i] = dynamics.start[j]
-    elapsed, unit_variance = 0.0, f32(dynamics.unit**2)
+    work, rates = workspace(shape), np.empty((len(lengths), AVERAGES), np.float32)
+    says, elapsed = np.empty(len(lengths), np.float32), 0.0
     for t in range(len(lengths)):
-        length, say = f32(lengths[t]), f32(0.5 ** (elapsed / dynamics.half_life))
-        for j in range(AVERAGES):
-            rates[j] = 1 - (1 - dynamics.rates[j]) ** lengths[t]
-        for block in range(len(dealt)):
-            levels, lags = memory[block, : LONG_RUN + 1], memory[block, LONG_RUN + 1 :]
-            these = slice(block * PATH_BLOCK, (block + 1) * PATH_BLOCK)
-            shock, variance = paths.shock[t, these], paths.variance[t, these]
-            growth, outlook = paths.log_growth[t, these], paths.outlook[t, these]
-            _write_inputs(levels, lags, dynamics.weights, shape, work)
-            forward(networks[dealt[block]], shape, work, np.int64(PATH_BLOCK))
-            _standardise(work, dynamics, length, say, variance)
-            _draw(work, normals[t, these], uniforms[t, these], shock)
-            _grow(work, dynamics, length, physical, shock, growth)
-            for i in range(PATH_BLOCK):
-                outlook[i] = unit_variance * levels[_OUTLOOK, i]
-            _advance(levels, dynamics, rates, length, shock, variance, work)
-            _shift_lags(lags, shock, physical, work)
-            for i in range(PATH_BLOCK):
-                variance[i] *= unit_variance
+        says[t] = 0.5 ** (elapsed / dynamics.half_life)
         elapsed += lengths[t]
+        for j in range(AVERAGES):
+            rates[t, j] = 1 - (1 - dynamics.rates[j]) ** lengths[t]
+    memory = np.empty(len(dynamics.start) * N, np.float32)  # Flat, so that offsets are constants.
+    levels, lags = memory[: (LONG_RUN + 1) * N], memory[(LONG_RUN + 1) * N :]
+    for block in range(len(dealt)):
+        for i in range(len(memory)):
+            memory[i] = dynamics.start[i // N]
+        these = slice(block * N, (block + 1) * N)
+        for t in range(len(lengths)):
+            length, shock = f32(lengths[t]), paths.shock[t, these]
+            _blend(levels, dynamics, work)
+            if says[t] > _FADED or t % _RESHAPE_EVERY == 0:
+                _write_inputs(levels, lags, shape, work)
+                forward(networks[dealt[block]], shape, work, len(shock))
+                _standardise(work, dynamics, length, f32(dynamics.say) * says[t])
+            _report(
+                levels, dynamics, length, work, paths.variance[t, these], paths.outlook[t, these]
+            )
+            _draw(work, normals[t, these], uniforms[t, these], shock)
+            _grow(work, dynamics, length, physical, shock, paths.log_growth[t, these])
+            _advance(levels, dynamics, rates[t], length, shock, work)
+            _shift_lags(lags, shock, physical, work)
 
 
-@inlined
-def _write_inputs(
-    levels: Floats, lags: Floats, weights: Floats, shape: Shape, work: Workspace
-) -> None:
-    base, signals = work.spare[_BASE], work.signals
-    for i in range(PATH_BLOCK):
+@spliced
+def _blend(levels: Floats, dynamics: Dynamics, work: Workspace) -> None:
+    base, weights = work.spare[_BASE], dynamics.weights
+    for i in range(N):
         total = f32(0)
         for j in range(AVERAGES + 1):
-            total += weights[j] * levels[j, i]
+            total += weights[j] * levels[j * N + i]
         base[i] = total
-    for j in range(len(lags)):
-        for i in range(PATH_BLOCK):
-            signals[j, i] = lags[j, i]
-    for j in range(shape.inputs - len(lags)):
-        for i in range(PATH_BLOCK):
-            signals[len(lags) + j, i] = statistic(levels[j, i], base[i])
+
+
+@spliced
+def _write_inputs(levels: Floats, lags: Floats, shape: Shape, work: Workspace) -> None:
+    base, signals, lag_count = work.spare[_BASE], work.signals, len(lags) // N
+    for j in range(shape.inputs):
+        signal = signals[j]
+        source = lags[j * N :] if j < lag_count else levels[(j - lag_count) * N :]
+        for i in range(N):
+            signal[i] = source[i] if j < lag_count else statistic(source[i], base[i])
 
 
 @inlined
-def _standardise(
-    work: Workspace, dynamics: Dynamics, length: f32, say: f32, variance: Floats
-) -> None:
-    """Choose the step's variance, and bring the mixture to mean 0 and variance 1."""
+def _standardise(work: Workspace, dynamics: Dynamics, length: f32, say: f32) -> None:
+    """Take the networks' multiple of the variance, and bring the mixture to mean 0, variance 1."""
     mixture, spare, components = work.mixture, work.spare, work.mixture.shape[1]
     base, centre, spread = spare[_BASE], spare[_CENTRE], spare[_SPREAD]
-    deviation, square = spare[_DEVIATION], spare[_TOTAL]
-    for i in range(PATH_BLOCK):
+    multiple, widest, square = spare[_MULTIPLE], spare[_DEVIATION], spare[_TOTAL]
+    for i in range(N):
         centre[i], spread[i], square[i] = 0, 0, 0
     for k in range(components):
-        for i in range(PATH_BLOCK):
+        for i in range(N):
             centre[i] += mixture[SHARE, k, i] * mixture[MEAN, k, i]
     for k in range(components):
-        for i in range(PATH_BLOCK):
-            mixture[MEAN, k, i] -= centre[i]
-            second_moment = mixture[MEAN, k, i] ** 2 + mixture[DEVIATION, k, i] ** 2
-            spread[i] += mixture[SHARE, k, i] * second_moment
+        for i in range(N):
+            mixture[MEAN, k, i] = mean = mixture[MEAN, k, i] - centre[i]
+            spread[i] += mixture[SHARE, k, i] * (mean * mean + mixture[DEVIATION, k, i] ** 2)
     limit = _LARGEST_MULTIPLE if dynamics.half_life < np.inf else f32(1e6)
-    unit = f32(dynamics.unit) * np.sqrt(length)
-    for i in range(PATH_BLOCK):
-        variance[i] = base[i] * exp(say * log(clip(spread[i], f32(1) / limit, limit)))
-        deviation[i], spread[i] = unit * np.sqrt(variance[i]), np.sqrt(spread[i])
+    jump, usual = _WIDEST_JUMP / f32(dynamics.unit), f32(dynamics.usual_multiple)
+    for i in range(N):
+        multiple[i] = exp(say * log(clip(spread[i] / usual, f32(1) / limit, limit)))
+        spread[i] = np.sqrt(spread[i])
+        widest[i] = spread[i] * max(f32(1), jump / np.sqrt(base[i] * multiple[i] * length))
     for k in range(components):
-        for i in range(PATH_BLOCK):
-            widest = spread[i] * max(f32(1), _WIDEST_JUMP / deviation[i])
-            mixture[DEVIATION, k, i] = width = min(mixture[DEVIATION, k, i], widest)
+        for i in range(N):
+            mixture[DEVIATION, k, i] = width = min(mixture[DEVIATION, k, i], widest[i])
             square[i] += mixture[SHARE, k, i] * (mixture[MEAN, k, i] ** 2 + width * width)
-    for i in range(PATH_BLOCK):
+    for i in range(N):
         square[i] = f32(1) / np.sqrt(square[i])
     for k in range(components):
-        for i in range(PATH_BLOCK):
+        for i in range(N):
             mixture[MEAN, k, i] *= square[i]
             mixture[DEVIATION, k, i] *= square[i]
 
 
-@inlined
+@spliced
+def _report(
+    levels: Floats,
+    dynamics: Dynamics,
+    length: f32,
+    work: Workspace,
+    variance: Floats,
+    outlook: Floats,
+) -> None:
+    base, multiple, deviation = work.spare[_BASE], work.spare[_MULTIPLE], work.spare[_DEVIATION]
+    unit = f32(dynamics.unit**2)
+    for i in range(N):
+        variance[i] = value = unit * base[i] * multiple[i]
+        deviation[i] = np.sqrt(value * length)
+    for i in range(N):
+        outlook[i] = unit * levels[MEDIUM * N + i]
+
+
+@spliced
 def _draw(work: Workspace, normals: Floats, uniforms: Floats, shock: Floats) -> None:
     mixture, below = work.mixture, work.spare[_TOTAL]
-    for i in range(PATH_BLOCK):
-        below[i], shock[i] = 0, 0
+    for i in range(N):
+        below[i] = 0
     for k in range(mixture.shape[1]):
-        for i in range(PATH_BLOCK):
-            drawn, earlier = mixture[MEAN, k, i] + mixture[DEVIATION, k, i] * normals[i], shock[i]
-            shock[i] = drawn if uniforms[i] >= below[i] else earlier
-            below[i] += mixture[SHARE, k, i]
+        share, mean, deviation = mixture[SHARE, k], mixture[MEAN, k], mixture[DEVIATION, k]
+        for i in range(N):
+            drawn, earlier = mean[i] + deviation[i] * normals[i], shock[i]
+            shock[i] = earlier if uniforms[i] < below[i] else drawn
+            below[i] += share[i]
 
 
-@inlined
+@spliced
 def _grow(
     work: Workspace, dynamics: Dynamics, length: f32, physical: bool, shock: Floats, growth: Floats
 ) -> None:
     mixture, spare = work.mixture, work.spare
-    deviation, expected = spare[_DEVIATION], spare[_TOTAL]
+    scale, expected = spare[_DEVIATION], spare[_TOTAL]
     if physical:
-        mean, unit = f32(dynamics.mean), f32(dynamics.unit)
-        for i in range(PATH_BLOCK):
-            drift = mean + unit * np.sqrt(spare[_BASE, i]) * spare[_CENTRE, i]
-            growth[i] = deviation[i] * shock[i] + length * drift
+        usual, unit = f32(dynamics.mean), f32(dynamics.unit)
+        for i in range(N):
+            drift = usual + unit * np.sqrt(spare[_BASE, i]) * spare[_CENTRE, i]
+            growth[i] = scale[i] * shock[i] + length * drift
         return
-    for i in range(PATH_BLOCK):
+    for i in range(N):
         expected[i] = 0
     for k in range(mixture.shape[1]):
-        for i in range(PATH_BLOCK):
-            mean, width = (
-                deviation[i] * mixture[MEAN, k, i],
-                deviation[i] * mixture[DEVIATION, k, i],
-            )
-            expected[i] += mixture[SHARE, k, i] * exp(mean + f32(0.5) * width * width)
-    for i in range(PATH_BLOCK):
-        growth[i] = deviation[i] * shock[i] - log(expected[i])
+        share, mean, deviation = mixture[SHARE, k], mixture[MEAN, k], mixture[DEVIATION, k]
+        for i in range(N):
+            width = scale[i] * deviation[i]
+            expected[i] += share[i] * exp(scale[i] * mean[i] + f32(0.5) * width * width)
+    for i in range(N):
+        growth[i] = scale[i] * shock[i] - log(expected[i])
 
 
-@inlined
+@spliced
 def _advance(
-    levels: Floats,
-    dynamics: Dynamics,
-    rates: Floats,
-    length: f32,
-    shock: Floats,
-    variance: Floats,
-    work: Workspace,
+    levels: Floats, dynamics: Dynamics, rates: Floats, length: f32, shock: Floats, work: Workspace
 ) -> None:
     anchor, reversion = dynamics.start[LONG_RUN], f32(dynamics.reversion)
-    ceiling = f32(dynamics.ceiling)
+    ceiling, gains = f32(dynamics.ceiling), dynamics.gains
+    base, multiple = work.spare[_BASE], work.spare[_MULTIPLE]
     # One draw stands for all the steps in a long one, whose mean would be steadier.
     surprise = min(f32(1), f32(1) / np.sqrt(length))
-    expected = work.spare[_TOTAL]
-    for i in range(PATH_BLOCK):
-        expected[i] = variance[i] + reversion * (anchor - variance[i])
-    for j in range(AVERAGES):
-        shift, gain, rate = SHIFTS[j], dynamics.gains[j], rates[j]
-        for i in range(PATH_BLOCK):
-            news = f32(1) + surprise * (gain * impact(shock[i], shock[i] ** 2, shift) - f32(1))
-            levels[j, i] = min(levels[j, i] + rate * (expected[i] * news - levels[j, i]), ceiling)
+    for i in range(N):
+        z, variance = shock[i], base[i] * multiple[i]
+        expected = variance + reversion * (anchor - variance)
+        for j in range(AVERAGES):
+            news = f32(1) + surprise * (gains[j] * impact(z, z * z, SHIFTS[j]) - f32(1))
+            level = levels[j * N + i]
+            levels[j * N + i] = clip(level + rates[j] * (expected * news - level), _FLOOR, ceiling)
 
 
-@inlined
+@spliced
 def _shift_lags(lags: Floats, shock: Floats, physical: bool, work: Workspace) -> None:
-    for j in range(len(lags) - 1, 0, -1):
-        for i in range(PATH_BLOCK):
-            lags[j, i] = lags[j - 1, i]
-    if len(lags):
-        centre, spread = work.spare[_CENTRE], work.spare[_SPREAD]
-        for i in range(PATH_BLOCK):
-            lags[0, i] = as_lag(f32(physical) * centre[i] + spread[i] * shock[i])
+    for j in range(len(lags) // N - 1, 0, -1):
+        older, newer = lags[j * N :], lags[(j - 1) * N :]
+        for i in range(N):
+            older[i] = newer[i]
+    centre, spread = work.spare[_CENTRE], work.spare[_SPREAD]
+    for i in range(min(N, len(lags))):
+        lags[i] = as_lag(f32(physical) * centre[i] + spread[i] * shock[i])

@@ -8,11 +8,11 @@ from tickwise_learner.feedback import PITS, WINDOW
 from tickwise_learner.learning import PROGRESS, Learning, as_lag
 from tickwise_learner.network import (
     NODE_TYPES,
-    OUTGOING,
     TYPE,
     Floats,
     Shape,
     blank_networks,
+    incoming,
 )
 from tickwise_learner.settings import STATISTICS, LearnerSettings
 from tickwise_learner.topology import grow
@@ -111,7 +111,7 @@ def _input_sources(old: LearnerSettings, new: LearnerSettings) -> dict[int, int]
 def _reshaped(networks: Floats, old: Shape, new: Shape, inputs: dict[int, int]) -> Floats:
     """Copy the weights that both shapes have room for. The others start at zero."""
     result = blank_networks(new, *networks.shape[:2])
-    old_in, new_in = (OUTGOING + 3 * shape.components - 1 for shape in (old, new))
+    old_in, new_in = incoming(old), incoming(new)
     shared, width = min(old_in, new_in), min(old.width, new.width)
     for layer in range(min(old.layers, new.layers)):
         first, count = (1, width) if layer else (0, width + 1)  # The head reads the inputs too.

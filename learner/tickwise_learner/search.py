@@ -20,8 +20,8 @@ class Search(NamedTuple):
     terms: NDArray[np.void]
     error_power: float
     """Zero where no term reads the error."""
-    races: bool
-    """Whether the objective follows the likelihood, so that a poor start rules a trial out."""
+    margin: float
+    """A poor start rules a trial out, but only if the objective follows the likelihood."""
     trials: int
     optimiser: int
     additive: bool
@@ -33,7 +33,6 @@ class Search(NamedTuple):
     prunes_at_random: bool
     feedback: bool
     combination: int
-    tune: tuple = (0.5, 2.0, 0.7, 0.3, 2.0, 0.5, 0.1, 0.5, 0.5, 0.0, 0.0, 0.0)
 
 
 class Scratch(NamedTuple):
@@ -52,11 +51,12 @@ class Scratch(NamedTuple):
 def search_for(settings: LearnerSettings, shape: Shape) -> Search:
     weights = parse_objective(settings.objective)
     reads_error = any(name == "lp" or name not in BUILT_IN for name in weights)
+    follows_likelihood = any(weights.get(name) for name in ("likelihood", "aic", "aicc", "bic"))
     return Search(
         shape,
         compile_objective(settings.objective),
         float(settings.error_power) if reads_error else 0.0,
-        not reads_error and any(weights.get(name) for name in ("likelihood", "aic", "aicc", "bic")),
+        0.5 if follows_likelihood and not reads_error else np.inf,
         settings.trials,
         ("differential", "genetic", "swarm").index(settings.optimiser),
         settings.projection.endswith("additive"),

@@ -25,14 +25,14 @@ class LearnerSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     ] = "default"
     complexity: Annotated[
         float, Meta(gt=0, le=600, description="Setpoint for the networks' mean parameter count.")
-    ] = 60
+    ] = 65
     dead_band: Annotated[
         float, Meta(ge=0, le=100, description="How far complexity may stray from its setpoint.")
     ] = 5
     windows: Annotated[
         tuple[Annotated[int, Meta(ge=10, le=20_000)], ...],
         Meta(min_length=1, max_length=8, description="Each population's window, in steps."),
-    ] = (250, 1000, 4000)
+    ] = (160, 800, 3000)
     population: Annotated[int, Meta(ge=4, le=200, description="Networks per window.")] = 8
     trials: Annotated[
         int, Meta(ge=0, le=200, description="Trial networks per window and step.")
@@ -52,7 +52,7 @@ class LearnerSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     nodes: Annotated[
         tuple[NodeType, ...],
         Meta(min_length=1, description="Types of hidden node: softsign, tanh, sigmoid, rbf."),
-    ] = ("softsign",)
+    ] = ("tanh",)
     layers: Annotated[int, Meta(ge=1, le=4, description="The most hidden layers.")] = 1
     components: Annotated[int, Meta(ge=1, le=16, description="Learned Gaussians per network.")] = 2
     statistics: Annotated[
@@ -102,7 +102,7 @@ class LearnerSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
 
     @property
     def outputs(self) -> int:
-        return 3 * self.components - 1
+        return 3 * self.components
 
     def nodes_for(self, complexity: float) -> float:
         """The width of the one-layer network that has so many parameters."""

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from tickwise_learner import paths
 from tickwise_learner.mixture import Doubles, Mixture
-from tickwise_learner.network import DEVIATION, Floats, Shape
+from tickwise_learner.network import Floats, Shape
 from tickwise_learner.paths import PATH_BLOCK, Dynamics, Simulation
 from tickwise_learner.volatility import (
     LONG_RUN,
@@ -18,8 +18,8 @@ from tickwise_learner.volatility import (
 )
 from tickwise_streamer.errors import InputError
 
-_HALF_LIFE_DAYS = 10.0
-_REVERSION = 0.03  # Weights chosen for the next step trust the present too long.
+_HALF_LIFE_DAYS = 6.0
+_REVERSION = 0.025  # Weights chosen for the next step trust the present too long.
 _CEILING = 25.0  # Of a path's variance, over the larger of today's and the long run's.
 _OUTLOOK_PATHS = 2048
 
@@ -36,10 +36,13 @@ class StepModel(msgspec.Struct, frozen=True):
     levels: np.ndarray
     rates: np.ndarray
     weights: np.ndarray
-    belief: np.ndarray
+    wander: float
+    usual_multiple: float
     steps: int
     step_days: float
     stabilised: bool
+    say: float = 1.0
+    """How far the networks may move the variance of the first step, from 0 to 1."""
 
     def mixture(self) -> Mixture:
         return Mixture(self.table)
@@ -54,7 +57,7 @@ class StepModel(msgspec.Struct, frozen=True):
     ) -> Simulation:
         """Step paths through periods of ``lengths`` steps. Variances are per step."""
         lengths = np.array(lengths, np.float64)
-        normals, uniforms = (np.require(a, np.float32, "CW") for a in (normals, uniforms))
+        normals, uniforms = (np.require(a, np.float32, ["C", "W"]) for a in (normals, uniforms))
         count = normals.shape[-1]
         if count % PATH_BLOCK or not normals.shape == uniforms.shape == (len(lengths), count):
             raise InputError(
@@ -82,24 +85,19 @@ class StepModel(msgspec.Struct, frozen=True):
         lengths = _grid(horizons.max())
         variance = self.simulate(lengths, *_shocks(len(lengths))).variance.mean(1, np.float64)
         totals = np.cumsum(np.append(0, variance * lengths))
-        return np.interp(horizons, np.cumsum(np.append(0, lengths)), totals)
+        return np.asarray(np.interp(horizons, np.cumsum(np.append(0, lengths)), totals))
 
     def volatility_error(self, horizons: ArrayLike) -> Doubles:
-        """The relative standard error of the volatility to each horizon, from finite history."""
-        return np.full(np.shape(horizons), (2 * min(self.steps, 2 * MEMORY)) ** -0.5)
+        """The relative standard error of the volatility to each horizon, from finite history.
 
-    def after(self, step_return: float, square: float, length: float) -> "StepModel":
-        """The model part of the way through a step: ``length`` of it has had this return."""
-        if length <= 0:
-            return self
-        before = self.weights @ self.levels
-        shock = (step_return - self.mean * length) / np.sqrt(before * length)
-        news = before * self._gains() * impact.py_func(shock, square / before / length, SHIFTS)  # type: ignore[attr-defined]
-        levels = self.levels.copy()
-        levels[:LONG_RUN] += (1 - (1 - self.rates) ** length) * (news - levels[:LONG_RUN])
-        table = self.table.copy()
-        table[:, DEVIATION] *= np.sqrt(self.weights @ levels / before)
-        return msgspec.structs.replace(self, levels=levels, table=table)
+        The first term is that of a sample deviation. The others, for the networks' noise and for
+        volatility that wanders, were fitted to the errors on simulated GBM and GARCH histories.
+        """
+        n = min(max(self.steps, 1), 2 * MEMORY)
+        near = 1 / (1 + np.asarray(horizons, np.float64) / 21)
+        wander = max(self.wander - 0.025 * n / (n + 400), 0) ** 0.6  # Beyond what chance gives.
+        noise = self.say * near * 0.068 / n**0.5
+        return np.asarray(np.sqrt(0.5 / n + noise + wander * (0.012 + (1 - near) * 55 / n)))
 
     def _deal(self, first_block: int, blocks: int) -> np.ndarray:
         """Spread blocks evenly over the networks, however many of the first ones are taken."""
@@ -117,6 +115,8 @@ class StepModel(msgspec.Struct, frozen=True):
             self.weights.astype(np.float32),
             self._gains().astype(np.float32),
             self.rates,
+            self.usual_multiple if self.stabilised else 1.0,
+            float(self.say),
             _HALF_LIFE_DAYS / self.step_days if self.stabilised else np.inf,
             _REVERSION,
             _CEILING * max(1, self.levels[LONG_RUN] / variance),

@@ -21,6 +21,7 @@ SHIFTS = np.array([0, 0, 0, 0, 1.6, 1.6, 1.6, -1.6], np.float32)
 AVERAGES = len(SHIFTS)
 LONG_RUN = AVERAGES
 """The long-run variance follows the averages wherever they are listed."""
+MEDIUM = 2
 MEMORY = 2000
 """The steps over which the long-run mean and variance forget."""
 
@@ -28,12 +29,14 @@ _EXPERTS = 256
 _TYPICAL_WEIGHTS = np.array([0.5, 1, 1, 0.35, 1, 0.75, 0.25, 0.15, 0.4])
 _OUTLIER = f32(30)  # Squared shocks saturate here: one jump says little about tomorrow.
 _FORGETTING, _REVIVAL, _CONFIDENCE, _FREEDOM = f32(0.999), f32(5e-5), f32(1.3), f32(7)
+_FORGETFUL, _BREAKS = 1, f32(1e-3)  # The expert that suits a break in volatility, and its chance.
 _SMALLEST_VARIANCE = 1e-30
 
 FILTER = np.dtype(
     [
         ("steps", "i8"),
         ("mean", "f8"),
+        ("wander", "f8"),  # The mean square of the log of the medium average over the long run.
         ("variance", "f8"),  # Of the coming step, as are the next two.
         ("weights", "f8", (AVERAGES + 1,)),
         ("levels", "f8", (AVERAGES + 1,)),
@@ -48,15 +51,15 @@ Filter = Any
 
 
 def _experts() -> tuple[Floats, Floats]:
-    """Weights scattered about the typical ones by a Kronecker sequence, and one constant variance."""
+    """A constant variance, a plain average, and weights scattered by a Kronecker sequence."""
     primes = np.array([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31])
     points = np.outer(np.sqrt(primes), np.arange(1, _EXPERTS + 1)) % 1 * 0.99 + 0.005
     leverage, haste, *own = 0.6 * np.log(points / (1 - points))
     speeds = np.log(np.append(DAILY_RATES, DAILY_RATES.min()) / 0.05)
     logs = own + np.outer(np.sign(np.append(SHIFTS, 0)), leverage) + 0.3 * np.outer(speeds, haste)
     weights = _TYPICAL_WEIGHTS[:, None] * np.exp(logs)
-    weights[:LONG_RUN, 0] = 0
-    prior = np.append(5, np.ones(_EXPERTS - 1))
+    weights[:, :2] = np.eye(AVERAGES + 1)[:, [LONG_RUN, 1]]
+    prior = np.append([5, 1], np.ones(_EXPERTS - 2))
     return (weights / weights.sum(0)).astype(np.float32), (prior / prior.sum()).astype(np.float32)
 
 
@@ -110,11 +113,12 @@ def update(state: Filter, step_return: float, square: float, filtered: bool, spa
             state.norms[j] += slowest * (news - state.norms[j])
             state.levels[j] = long_run * state.averages[j] / state.norms[j]
         state.variance += state.weights[j] * state.levels[j]
+    state.wander += slowest * (math.log(state.levels[MEDIUM] / long_run) ** 2 - state.wander)
 
 
 @inlined
 def _weigh_experts(state: Filter, square: float, variances: Floats) -> None:
-    """Bayes' rule with a Student-t likelihood, forgetting slowly and never giving up on an expert."""
+    """Bayes' rule with a Student-t likelihood, forgetting slowly and giving up on no expert."""
     belief = state.belief
     for e in range(_EXPERTS):
         variances[e] = 0
@@ -129,4 +133,5 @@ def _weigh_experts(state: Filter, square: float, variances: Floats) -> None:
         belief[e] = PRIOR[e] * exp(_FORGETTING * log(belief[e] / PRIOR[e]) + evidence)
         total += belief[e]
     for e in range(_EXPERTS):
-        belief[e] = (f32(1) - _REVIVAL) * belief[e] / total + _REVIVAL * PRIOR[e]
+        belief[e] = (f32(1) - _REVIVAL - _BREAKS) * belief[e] / total + _REVIVAL * PRIOR[e]
+    belief[_FORGETFUL] += _BREAKS

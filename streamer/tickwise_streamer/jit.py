@@ -33,13 +33,18 @@ def exact_kernel(function: Function) -> Function:
 
 
 def inner_kernel(function: Function) -> Function:
-    """Like ``kernel``, for one that neither makes nor returns arrays and so counts no references."""
+    """A ``kernel`` that neither makes nor returns arrays, and so need not count references."""
     return _compile(function, fastmath=_FAST_MATH, _nrt=False)
 
 
 def inlined(function: Function) -> Function:
     """Compile a scalar helper into its callers' loops, which a real call would not vectorise."""
     return _compile(function, fastmath=_FAST_MATH, forceinline=True)
+
+
+def spliced(function: Function) -> Function:
+    """Paste a part of one kernel into it. Compiled apart, all that it calls is optimised twice."""
+    return _compile(function, inline="always")
 
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:
@@ -52,7 +57,7 @@ def callback(function: Callable[..., Any], signature: Any) -> Any:
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
     _enable_caching(compiled, function.__module__)
     return cast(Function, compiled)
 
