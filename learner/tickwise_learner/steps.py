@@ -82,8 +82,12 @@ class Steps:
     ) -> None:
         self.symbol, self.settings = symbol, settings
         self.state = saved.state if saved else StepsState()
-        self.daily = Scale.restore(settings, saved.daily) if saved else self._new_scale(0)
-        self.fine = Scale.restore(settings, saved.fine) if saved and saved.fine else None
+        self.daily = (
+            Scale.restore(settings, saved.daily) if saved else Scale(settings, self._seed(0))
+        )
+        self.fine: Scale | None = None
+        if saved and saved.fine:
+            self.fine = Scale.restore(_for_minutes(settings), saved.fine)
         self.scores: list[Score] = []
         self.before_row: Callable[[], None] | None = None
         """Called before each daily or slower row is scored."""
@@ -94,14 +98,11 @@ class Steps:
     def set(self, settings: LearnerSettings) -> None:
         self.daily.set(settings)
         if self.fine:
-            self.fine.set(settings)
+            self.fine.set(_for_minutes(settings))
         self.settings = settings
         self.daily.pace(self.steps_per_year)
         if self.state.intraday and self.state.start:
             self.state.intraday.follow(settings.calendar, self.state.start.time)
-
-    def _new_scale(self, number: int) -> Scale:
-        return Scale(self.settings, [self.settings.seed, zlib.crc32(self.symbol.encode()), number])
 
     @property
     def steps_per_year(self) -> float:
@@ -203,7 +204,7 @@ class Steps:
             guess = clock.EVERY_DAY if state.pace.inferred == ALL_DAYS else guess_hours(self.symbol)
             hours = self.settings.calendar or guess
             state.intraday = Intraday.create(self.settings.calendar, hours, start.time)
-            self.fine = self._new_scale(1)
+            self.fine = Scale(_for_minutes(self.settings), self._seed(1))
         intraday = state.intraday
         if intraday.ends_day(mark.time):
             self._close_day(intraday, intraday.close)
@@ -244,3 +245,14 @@ class Steps:
         forecast = density - shift, pit, variance * length * unit**2, ks, complexity, ewma - shift
         self.scores.append(Score(time, move * unit, spread * unit, *forecast))
         return float(variance * length)
+
+
+def _for_minutes(settings: LearnerSettings) -> LearnerSettings:
+    """Minutes have heavier tails than days, and are so many that one window has to do."""
+    windows, extra = sorted(settings.windows), min(2, 16 - settings.components)
+    return msgspec.structs.replace(
+        settings,
+        windows=(windows[len(windows) // 2],),
+        components=settings.components + extra,
+        complexity=max(settings.complexity, settings.inputs + settings.outputs + 3 * extra),
+    )
