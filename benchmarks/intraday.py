@@ -138,7 +138,7 @@ def overhead():
     prices = 100 * np.exp(np.cumsum(np.random.default_rng(0).normal(0, 0.0126, 5000)))
     ensemble = Ensemble()
     whole = timed(lambda: [ensemble.learn(price) for price in prices.tolist()])
-    kernel = timed(Scale(ensemble.settings, [0, 0, 0]).learn, np.diff(np.log(prices)))
+    kernel = timed(Scale(ensemble.settings, [0, 0]).learn, np.diff(np.log(prices)))
     print(f"Ensemble.learn adds {(whole - kernel) / len(prices) * 1e6:.1f} µs to a step")
 
 

@@ -51,8 +51,8 @@ class Ensemble:
     def learn(self, price: float, time: Any = None) -> None:
         """Learn one price. With no time, it is one step after the last.
 
-        A time is a date, a datetime, ISO 8601 text or nanoseconds since 1970. Prices given in
-        turn with one time are all kept.
+        A time is a date, a datetime, ISO 8601 text, or since 1970 a float of seconds or an
+        integer of nanoseconds. Prices given in turn with one time are all kept.
         """
         seen = self._cleaner.state
         moment = self._next_time() if time is None else clock.to_time(time, self.settings.calendar)
@@ -198,7 +198,7 @@ class Ensemble:
             implied_yield=self._payouts.implied_yield(now.time),
             suspect=bool(cleaner.state["holding"]),
             counts=cleaner.counts,
-            notices=cleaner.notices,
+            notices=cleaner.notices + steps.notices,
         )
 
 

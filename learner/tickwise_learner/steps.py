@@ -1,7 +1,6 @@
 """Decides when a step closes, and gives it to the daily or the fine time scale."""
 
 import math
-import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -82,8 +81,9 @@ class Steps:
     ) -> None:
         self.symbol, self.settings = symbol, settings
         self.state = saved.state if saved else StepsState()
+        # The symbol is no part of the seed, so that renaming a file changes no result.
         self.daily = (
-            Scale.restore(settings, saved.daily) if saved else Scale(settings, self._seed(0))
+            Scale.restore(settings, saved.daily) if saved else Scale(settings, [settings.seed, 0])
         )
         self.fine: Scale | None = None
         if saved and saved.fine:
@@ -120,6 +120,16 @@ class Steps:
         if not intraday or intraday.steps < STEPS_NEEDED or not intraday.unit_variance:
             return False
         return self.daily.steps > 0 or intraday.today.share >= LEAST_SHARE
+
+    @property
+    def notices(self) -> list[str]:
+        intraday = self.state.intraday
+        if not intraday or intraday.always_open or intraday.calendar or self.daily.steps:
+            return []
+        return [
+            "Taking the hours as a US stock's until a night has passed. If they are not, pass "
+            "--calendar 24/7, 24/5 or an exchange's code, or give a --history."
+        ]
 
     def take(self, mark: Mark) -> bool:
         """Close the steps that a tick closes. False if it is not the first of its minute."""
@@ -204,7 +214,7 @@ class Steps:
             guess = clock.EVERY_DAY if state.pace.inferred == ALL_DAYS else guess_hours(self.symbol)
             hours = self.settings.calendar or guess
             state.intraday = Intraday.create(self.settings.calendar, hours, start.time)
-            self.fine = Scale(_for_minutes(self.settings), self._seed(1))
+            self.fine = Scale(_for_minutes(self.settings), [self.settings.seed, 1])
         intraday = state.intraday
         if intraday.ends_day(mark.time):
             self._close_day(intraday, intraday.close)

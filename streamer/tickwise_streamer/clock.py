@@ -90,9 +90,10 @@ def check_calendar(calendar: str | None) -> None:
 
 
 def to_time(moment: Any, calendar: str | None = None) -> int:
-    """Read nanoseconds, ISO 8601 text, a date or a datetime, which is in UTC if it has no zone.
+    """Read ISO 8601 text, a date, a datetime, an integer of nanoseconds or a float of seconds.
 
-    A date alone, or midnight with no zone, means that day's close.
+    A date alone, or midnight with no zone, means that day's close. Any other time with no zone is
+    in UTC.
     """
     time = int(moment) if isinstance(moment, int | np.integer) else _parse(moment, calendar)
     if abs(time) > LAST_DAY * DAY:
@@ -104,13 +105,15 @@ def _parse(moment: Any, calendar: str | None) -> int:
     try:
         if isinstance(moment, str):
             moment = dt.datetime.fromisoformat(moment)
+        elif isinstance(moment, float):
+            moment = dt.datetime.fromtimestamp(moment, dt.UTC)
         if isinstance(moment, dt.datetime) and moment.tzinfo:
             microseconds = (moment - _EPOCH) // dt.timedelta(microseconds=1)
             return microseconds * 1000 + int(getattr(moment, "nanosecond", 0))
         exact = np.datetime64(moment)
         if np.isnat(exact):
             raise ValueError
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, OverflowError, OSError):
         raise InputError(
             f"Cannot read the time {moment!r}. Give a date, a datetime, whole nanoseconds "
             "since 1970 or text such as 2025-09-02T15:30:00-04:00."

@@ -83,7 +83,7 @@ def test_batches_restarts_and_repeats_change_nothing():
     prices[149] *= 3
     history = dated(np.busday_offset("1999-12-31", np.arange(-299, 1)), prices)
     [trades] = read_ticks("sim:gbm?every=trade&gap=20&ticks=3000&spot=" + str(prices[-1]))
-    whole, resumed = learned(history), Ensemble("A")
+    whole, resumed = learned(history), Ensemble("renamed")
     whole.learn_ticks(trades)
     for ticks, cuts in ((history, [0, 1, 150, 300]), (trades, [0, 1, 2, 40, 1170, 3000])):
         for start, stop in pairwise(cuts):

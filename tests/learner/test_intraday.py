@@ -124,3 +124,14 @@ def test_flat_prices_and_a_long_silence_give_finite_forecasts():
     ensemble = Ensemble(**QUICK)
     assert np.isfinite(ensemble.learn_ticks(ticks)["log_density"]).all()
     assert 0.02 < ensemble.forecast().volatility(1) < 0.4
+
+
+def test_assumed_hours_are_announced_and_can_be_overruled():
+    [ticks] = read_ticks("sim:gbm?vol=0.2&every=minute&ticks=2000&calendar=24/7")
+    ensemble = learned([ticks[900:1000]])
+    assert "--calendar" in ensemble.status().notices[0]
+    ensemble.set(calendar="24/7")
+    ensemble.learn_ticks(ticks)
+    status = ensemble.status()
+    assert (status.steps_per_year, status.notices) == (365, [])
+    assert status.volatility == pytest.approx(0.2, rel=0.2)

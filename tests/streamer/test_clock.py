@@ -45,13 +45,16 @@ def test_sessions_know_holidays_and_half_days():
         np.datetime64("2025-09-02T19:30"),
         pd.Timestamp("2025-09-02 19:30"),
         1756841400 * 10**9,
+        1756841400.0,
     ],
 )
 def test_every_way_to_write_a_time(moment):
     assert clock.to_time(moment) == 1756841400 * 10**9
 
 
-@pytest.mark.parametrize("moment", ["soon", 1.5, pd.NaT, "9999-01-01", "9999-01-01T10:00Z", 10**30])
+@pytest.mark.parametrize(
+    "moment", ["soon", 1e18, pd.NaT, "9999-01-01", "9999-01-01T10:00Z", 10**30]
+)
 def test_a_bad_time_is_refused(moment):
     with pytest.raises(InputError):
         clock.to_time(moment)
