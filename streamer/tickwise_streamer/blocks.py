@@ -27,7 +27,15 @@ else:
     from backports import zstd
 
 BLOCK_SIZE = 4 << 20
-DAMAGED = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, zstd.ZstdError)
+DAMAGED = (
+    EOFError,
+    OSError,
+    UnicodeError,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zlib.error,
+    zstd.ZstdError,
+)
 
 _OPENERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
@@ -126,7 +134,7 @@ def _trickle(stream: io.BufferedReader, closed: threading.Event) -> Iterator[tup
             while piece := stream.read1(BLOCK_SIZE // 16):
                 pieces.put(piece)
             pieces.put(b"")
-        except (*DAMAGED, ValueError) as error:
+        except DAMAGED as error:
             pieces.put(error)
 
     threading.Thread(target=pump, daemon=True).start()

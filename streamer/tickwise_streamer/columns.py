@@ -250,8 +250,8 @@ def _unnamed_series(table: Table, columns: list[str], is_long: bool) -> list[Ser
         return [Series((name,), symbol=None if is_long else name) for name in names]
     if close or len(smooth) == 1:
         return [Series((close or smooth[0],))]
-    spread = values[smooth[1]] / values[smooth[0]] - 1
-    if len(smooth) == 2 and np.mean((spread >= 0) & (spread < 0.02)) > 0.99:
+    bid, ask = values[smooth[0]], values[smooth[1]]
+    if len(smooth) == 2 and np.mean((bid <= ask) & (ask < 1.02 * bid)) > 0.99:
         return [Series(tuple(smooth))]
     raise _ask(table, "there is no header, and several columns could be the price", smooth[0])
 

@@ -40,7 +40,8 @@ def unique_names(names: Iterable[str]) -> list[str]:
     unique: dict[str, None] = {}
     for number, name in enumerate(names, 1):
         name = name.strip() or str(number)
-        while name in unique:
+        # polars takes some names as patterns.
+        while name in unique or re.fullmatch(r"\*|\^.*\$", name):
             name = f"{name} ({number})"
         unique[name] = None
     return list(unique)

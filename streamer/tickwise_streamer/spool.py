@@ -1,6 +1,7 @@
 """Puts any number of records in order of time, in flat memory."""
 
 import tempfile
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,6 +34,7 @@ class Spool:
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
         self._runs: list[tuple[int, int, NDArray[np.int64], int]] = []
         self._count = 0
 

@@ -136,6 +136,8 @@ def read_chunks(
     chunks = _file_chunks(source, known, settings, closed) if is_path else _memory_chunks(source)
     decimal: str | None = settings.decimal
     for chunk in chunks:
+        if not chunk.columns:
+            raise InputError(f"{chunk.name}: there are no plain columns. Give a flat table.")
         decimal = decimal or numbers.decimal_mark(chunk.frame)
         yield replace(chunk, decimal=decimal)
 

@@ -192,6 +192,8 @@ def test_an_empty_price_is_skipped_and_counted(read, cell):
         ("20240129 120000;1.5\n20240129 120100;1.51\n", "--timezone UTC"),
         ('{"t":"2024-01-29","p":1}\n\n{"t":', "line 3: this is not a JSON object"),
         (gzip.compress(PLAIN.encode())[:-12], "cannot be read"),
+        ("[{}]", "no plain columns"),
+        ("^$\nnull", "no row has a price"),
         (b"PAR1 and no more", "cannot be read"),
         (bytes(range(256)), "not text"),
     ],
