@@ -14,6 +14,7 @@ _HOMES = {
     "NGARCH": "tickwise_pricer.models",
     "Option": "tickwise_pricer.contracts",
     "Paths": "tickwise_pricer.models",
+    "objective": "tickwise_learner.objective_names",
     "price": "tickwise_pricer.pricing",
     "read_ticks": "tickwise_streamer.sources",
     "subscribe": "tickwise.service.subscription",
