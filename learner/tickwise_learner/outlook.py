@@ -21,7 +21,8 @@ def current_model(steps: Steps, now: Mark) -> StepModel:
     start, intraday = state.start or now, state.intraday
     move = (now.level - start.level) / steps.unit
     square, length = move * move, min((now.time - start.time) / state.pace.usual_gap, 1.0)
-    if intraday and intraday.today.share:
+    is_intraday = bool(intraday and intraday.today.share)
+    if intraday and is_intraday:
         move, square = move + intraday.today.move, square + intraday.square
         length = intraday.today.share * state.pace.steps_per_session
     if not length:
@@ -31,7 +32,14 @@ def current_model(steps: Steps, now: Mark) -> StepModel:
     copy = Scale.restore(steps.settings, steps.daily.state)
     copy.learn([move / math.sqrt(length)], [square / length])
     # Only volatility moves: networks that evolved anew with each tick would make prices jitter.
-    return replace(copy.model(), networks=model.networks, window_weights=model.window_weights)
+    model = replace(copy.model(), networks=model.networks, window_weights=model.window_weights)
+    return _as_measured(model) if is_intraday and model.stabilised else model
+
+
+def _as_measured(model: StepModel) -> StepModel:
+    """Leave the networks only the shape: realised variance is far steadier than their returns."""
+    size = math.sqrt(model.weights @ model.levels / model.mixture().moments().variance)
+    return replace(model, say=0.0, table=model.table * [1, size, size])
 
 
 def trading_time(steps: Steps) -> TradingTime:
