@@ -9,6 +9,8 @@ import uuid
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
+
 from tickwise.service.archive import Archive
 from tickwise.service.settings import BusSettings, StoreSettings
 from tickwise.service.topics import TICKS, connect
@@ -17,6 +19,22 @@ from tickwise_learner.ensemble import Ensemble
 
 STACK = Path(__file__).resolve().parents[1] / "infra" / "deploy" / "stack"
 TICKWISE = [sys.executable, "-m", "tickwise"]
+HEADER = "time,symbol,price\n"
+QUICK_PRICES = ["--rate", "0.04", "--no-greeks", "--tolerance", "1", "--threads", "1"]
+
+
+def daily_rows(symbols, days, seed=0):
+    """Lines of CSV, a day at a time: each symbol's close on a random walk."""
+    shocks = np.random.default_rng(seed).normal(0, 0.01, (days, len(symbols)))
+    dates = np.datetime64("1950-01-01") + np.arange(days)
+    for date, closes in zip(dates, 100 * np.exp(shocks.cumsum(axis=0)), strict=True):
+        pairs = zip(symbols, closes, strict=True)
+        yield "".join(f"{date}T21:00:00Z,{symbol},{close:.6f}\n" for symbol, close in pairs)
+
+
+def write_ticks(path, rows):
+    path.write_text(HEADER + "".join(rows))
+    return path
 
 
 def environment(**variables):
@@ -27,7 +45,7 @@ def environment(**variables):
 def tickwise(*arguments, check=True, env=None, **options):
     command = [*TICKWISE, *map(str, arguments)]
     result = subprocess.run(
-        command, env=env or environment(), capture_output=True, text=True, timeout=300, **options
+        command, env=env or environment(), capture_output=True, text=True, timeout=150, **options
     )
     assert not check or result.returncode == 0, result.stderr
     return result
@@ -107,11 +125,13 @@ class Cluster:
     def tickwise(self, *arguments, **options):
         return tickwise(*arguments, env=self.env, **options)
 
-    def start(self, role, *arguments):
+    def start(self, role, *arguments, **options):
         log = self.folder / f"{self.run}-{role}-{len(self.processes)}.log"
         with log.open("w") as errors, log.with_suffix(".out").open("w") as output:
             command = [*TICKWISE, role, *map(str, arguments)]
-            process = subprocess.Popen(command, env=self.env, stdout=output, stderr=errors)
+            process = subprocess.Popen(
+                command, env=self.env, stdout=output, stderr=errors, **options
+            )
         process.log, process.output = log.read_text, log.with_suffix(".out").read_text
         self.processes.append(process)
         return process

@@ -22,10 +22,15 @@ _CHECK_SECONDS = 2.0
 
 
 class KafkaBus:
-    """Topics are named ``prefix.name``, and are made if they are missing."""
+    """Topics are named ``prefix.name``, and with ``create`` are made if they are missing."""
 
     def __init__(
-        self, servers: str, options: Mapping[str, Any], prefix: str, topics: Iterable[Topic]
+        self,
+        servers: str,
+        options: Mapping[str, Any],
+        prefix: str,
+        topics: Iterable[Topic],
+        create: bool = True,
     ) -> None:
         self.config = client_config(servers, options)
         self._prefix = prefix
@@ -34,7 +39,7 @@ class KafkaBus:
         with ExitStack() as closing, kafka_errors(self.config):
             self._admin = KafkaAdminClient(**self.config, request_timeout_ms=TIMEOUT_MS)
             closing.callback(self._admin.close)
-            self._topics = self._make({f"{prefix}.{topic.name}": topic for topic in topics})
+            self._topics = self._find({self._name(topic.name): topic for topic in topics}, create)
             self._closing = closing.pop_all()
 
     def send(
@@ -133,11 +138,12 @@ class KafkaBus:
         self._unconfirmed_bytes -= size
         sent.get(timeout=2 * TIMEOUT_MS / 1000)
 
-    def _make(self, topics: Mapping[str, Topic]) -> dict[str, Any]:
-        if missing := topics.keys() - self._admin.list_topics():
-            for name in sorted(missing):
-                with suppress(errors.TopicAlreadyExistsError):
-                    self._admin.create_topics({name: _specification(topics[name])})
+    def _find(self, topics: Mapping[str, Topic], create: bool) -> dict[str, Any]:
+        for name in sorted(topics.keys() - self._admin.list_topics()):
+            if not create:
+                raise Unavailable(f"Kafka has no topics named {self._prefix}.* yet.")
+            with suppress(errors.TopicAlreadyExistsError):
+                self._admin.create_topics({name: _specification(topics[name])})
         self._admin.wait_for_topics(topics, TIMEOUT_MS)
         return {found["name"]: found for found in self._admin.describe_topics(list(topics))}
 

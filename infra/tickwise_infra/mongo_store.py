@@ -1,6 +1,7 @@
 """The store in MongoDB. This is the only module that knows motor."""
 
 import asyncio
+import re
 import threading
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
@@ -20,10 +21,17 @@ _ORDER = [("key", 1), ("version", 1)]
 _DUPLICATE = 11000
 _DENIED = {13, 18}
 _BATCH_BYTES = 16_000_000
+# Neither the address nor the driver's words, which can quote part of a password.
+_BAD_ADDRESS = (
+    "Cannot use the MongoDB address. Check its form and its options, and percent-encode any "
+    "@ : / ? or # in a user, a password or an option."
+)
 
 
 class MongoStore:
     def __init__(self, url: str) -> None:
+        if re.search(r"://.*[/?#].*@", url):
+            raise InfraError(_BAD_ADDRESS)  # Or part of the password would be taken for a host.
         self._name = f"MongoDB at {redact(url)}"
         self._loop = asyncio.new_event_loop()
         try:
@@ -39,11 +47,7 @@ class MongoStore:
             self._database = self._client.get_default_database("tickwise")
         except (errors.PyMongoError, ValueError, OSError):
             self._loop.close()
-            # The driver's own words can quote part of a password.
-            raise InfraError(
-                f"Cannot use the address of {self._name}. Check its form, its options and its"
-                " host, and percent-encode the user and the password."
-            ) from None
+            raise InfraError(_BAD_ADDRESS) from None
         self._indexed: set[str] = set()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()

@@ -98,8 +98,8 @@ def fork(name: str, symbol: str | None, at: str | None, new_seed: int | None, st
     wanted = history.Selection(symbol, until=_moment(at, LATEST))
     with _opened(store) as opened:
         archive = history.find_run(opened, StoreSettings(**store))
-        for record in history.fork(archive, name, wanted, new_seed):
-            click.echo(f"The run {name} has {record.key} as of {iso(record.time)}.")
+        for forked, time in history.fork(archive, name, wanted, new_seed).items():
+            click.echo(f"The run {name} has {forked} as of {iso(time)}.")
 
 
 @contextmanager

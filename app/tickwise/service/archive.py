@@ -67,7 +67,7 @@ class Archive:
         if run.partitions != partitions:
             raise InputError(
                 f"The run {self.name} was spread over {run.partitions} partitions, and would now "
-                f"have {partitions}. Carry it over with: tickwise history fork NEW --run {self.name}"
+                f"have {partitions}. Fork it: tickwise history fork NEW --run {self.name}"
             )
         return run
 
@@ -105,7 +105,7 @@ class Archive:
         partitions = [each for each in partitions if each.checkpoint.position > each.saved_position]
         self.store.append(self.snapshots, _snapshots(partitions))
         self.store.append(self.prices, _prices(partitions))
-        current = {}
+        current: dict[str, int] = {}
         for partition in partitions:
             checkpoint = partition.checkpoint
             if self._advance(partition.number, checkpoint):

@@ -99,8 +99,8 @@ def set_paused(archive: Archive, paused: bool) -> None:
     archive.update_run(lambda run: replace(run or stored, paused=paused))
 
 
-def fork(archive: Archive, name: str, wanted: Selection, seed: int | None) -> list[Record]:
-    """Begin a run from each symbol's last kept snapshot up to ``wanted.until``."""
+def fork(archive: Archive, name: str, wanted: Selection, seed: int | None) -> dict[str, int]:
+    """Begin a run from each symbol's last kept snapshot up to ``wanted.until``; return its time."""
     check_run_name(name)
     child = Archive(archive.store, name, archive.settings)
     if child.run():
@@ -112,21 +112,15 @@ def fork(archive: Archive, name: str, wanted: Selection, seed: int | None) -> li
     reseed = {} if seed is None else {"seed": seed}
     checkpoint = archive.checkpoint(0)
     defaults = changed(checkpoint.defaults if checkpoint else _stored(archive).settings, reseed)
-    forked = []
-
-    def copies() -> Iterator[Record]:
-        for record in archive.store.get(archive.snapshots, list(newest.items())):
-            ensemble = Ensemble.restore(record.data)
-            if reseed:
-                ensemble.set(**reseed)
-            forked.append(record._replace(data=b""))
-            yield snapshot_record(ensemble, FORKED)
-
     # An earlier fork to this name may have been cut short.
     archive.store.remove(child.snapshots, archive.store.times(child.snapshots))
-    archive.store.append(child.snapshots, copies())
+    for record in archive.store.get(archive.snapshots, list(newest.items())):
+        ensemble = Ensemble.restore(record.data)
+        if reseed:
+            ensemble.set(**reseed)
+        archive.store.append(child.snapshots, [snapshot_record(ensemble, FORKED)])
     child.update_run(lambda _: Run(settings=defaults, parent=archive.name))
-    return sorted(forked)
+    return {symbol: kept[symbol, version] for symbol, version in newest.items()}
 
 
 def _stored(archive: Archive) -> Run:

@@ -38,14 +38,18 @@ class Partition:
         self.saved_position = checkpoint.position
         self.unsaved: set[str] = set()
         self.unsaved_ticks: list[tuple[int, Ticks]] = []
-        self._newest = {name: each.status().time for name, each in ensembles.items()}
+        statuses = (ensemble.status() for ensemble in ensembles.values())
+        self._newest = {
+            status.symbol: (status.time, status.rank) for status in statuses if status.time
+        }
 
     def learn(self, ticks: Ticks) -> None:
         self._touch(ticks.symbol).learn_ticks(ticks)
-        newest, latest = self._newest.get(ticks.symbol), int(ticks.time.max())
-        if newest is None or latest >= newest:
-            self._newest[ticks.symbol] = latest
-            self.unsaved_ticks.append((self.checkpoint.position, ticks))
+        time, rank = self._newest.get(ticks.symbol, (-(2**63), 0))
+        new = ticks[(ticks.time > time) | ((ticks.time == time) & (ticks.rank > rank))]
+        if len(new):
+            self._newest[ticks.symbol] = int(new.time[-1]), int(new.rank[-1])
+            self.unsaved_ticks.append((self.checkpoint.position, new))
 
     def change(self, symbol: str | None, values: dict[str, Any]) -> None:
         """Change one symbol, or all and the defaults. A refusal by one does not stop the rest."""

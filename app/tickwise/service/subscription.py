@@ -120,7 +120,7 @@ class Subscription:
                 self._closed.wait(_POLL_SECONDS)
 
     def _connect(self) -> None:
-        self._bus = bus = connect(self._settings)
+        self._bus = bus = connect(self._settings, create=False)
 
         def from_start(topic: str) -> Reader:
             starts, reader = bus.layout(topic).starts, bus.reader(topic)

@@ -31,8 +31,10 @@ def topics(partitions: int = 1) -> list[Topic]:
     ]
 
 
-def connect(settings: BusSettings) -> Bus:
+def connect(settings: BusSettings, create: bool = True) -> Bus:
     from tickwise_infra.kafka_bus import KafkaBus  # The embedded run starts sooner without it.
 
     prefix = settings.run or CLUSTER_RUN
-    return KafkaBus(settings.kafka, settings.kafka_options, prefix, topics(settings.partitions))
+    return KafkaBus(
+        settings.kafka, settings.kafka_options, prefix, topics(settings.partitions), create
+    )
