@@ -1,0 +1,151 @@
+"""Usable quotes by columns, each with its forward, rate and implied volatilities."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tickwise_pricer.market import Floats, Market
+from tickwise_pricer.quotes.chain import Quotes
+from tickwise_pricer.quotes.implied import implied_vol
+from tickwise_pricer.quotes.parity import FEWEST_PAIRS, Pairs, carry
+from tickwise_streamer.clock import YEAR, to_time
+from tickwise_streamer.errors import InputError
+
+Rows = NDArray[Any]
+"""Records of ``ROW``."""
+
+ROW = np.dtype(
+    [
+        ("expiry", "i8"),
+        *((name, "f8") for name in ("sign", "strike", "bid", "ask", "mid", "years", "forward")),
+        *((name, "f8") for name in ("rate", "dividend_yield", "bid_vol", "ask_vol", "mid_vol")),
+    ]
+)
+_STALE = 1e-3  # Of the spot,
+_UNSEEN_CARRY = 0.03  # and a year's worth of dividends that the first forward may hide.
+_CORE_D1, _CORE_YEARS = 1.6449, (7 / 365, 2.1)
+
+
+@dataclass(frozen=True)
+class Board:
+    symbol: str
+    time: int
+    spot: float
+    american: bool
+    rows: Rows
+    """By expiry and strike. A volatility is NaN where none gives the price."""
+    set_aside: dict[str, int]
+    notices: list[str]
+
+    @cached_property
+    def outside(self) -> NDArray[np.bool_]:
+        """Which quotes are out of the money, and have a volatility."""
+        rows = self.rows
+        is_out = (rows["strike"] >= rows["forward"]) == (rows["sign"] > 0)
+        return np.asarray(is_out & (rows["mid_vol"] > 0))
+
+    @cached_property
+    def in_term(self) -> NDArray[np.bool_]:
+        """Which expire in a week to 2.1 years; or all, if none does."""
+        years = self.rows["years"]
+        within = (years > _CORE_YEARS[0] - 1e-3) & (years <= _CORE_YEARS[1])
+        return np.asarray(within | ~within.any())
+
+    @cached_property
+    def core(self) -> NDArray[np.bool_]:
+        """Of those outside the money and in term, the ones with a delta of 0.05 or more."""
+        rows = self.rows
+        deviation = rows["mid_vol"] * np.sqrt(rows["years"])
+        d1 = np.log(rows["forward"] / rows["strike"]) / deviation + deviation / 2
+        return np.asarray(self.outside & self.in_term & (abs(d1) <= _CORE_D1))
+
+    def vols(self, prices: Floats, rows: Rows) -> Floats:
+        """The volatilities that give these prices for these rows."""
+        terms = rows["sign"], rows["strike"], rows["years"], self.spot
+        return implied_vol(prices, *terms, rows["rate"], rows["dividend_yield"], self.american).vol
+
+    def curve(self, column: str) -> dict[str, float]:
+        """The rate or the dividend yield, by years."""
+        points = self.rows[_firsts(self.rows)][["years", column]].tolist()
+        return {repr(years): value for years, value in points}
+
+
+def make_board(quotes: Quotes, rate: float | dict[str, float] | None = None) -> Board:
+    """Set aside what cannot be used, and imply the rest. A ``rate`` overrules that of parity."""
+    time, american = to_time(quotes.time), quotes.style == "american"
+    rows, set_aside = _usable(quotes, time)
+    groups = [(part, _pairs(part)) for part in np.split(rows, _firsts(rows)[1:]) if len(part)]
+    groups = [(part, pairs) for part, pairs in groups if len(pairs.strikes) >= FEWEST_PAIRS]
+    if not groups:
+        raise InputError(
+            f"No expiry has a call and a put quoted at {FEWEST_PAIRS} strikes{_aside(set_aside)}, "
+            "so no forward can be implied. Give a fuller chain, with its right time."
+        )
+    expiries = [pairs for _, pairs in groups]
+    given = None if rate is None else [Market(1, rate).zero_rate(each.years) for each in expiries]
+    found = carry(expiries, american, None if given is None else np.array(given))
+    if found is None or not np.all(found.forwards > 0):
+        raise InputError("These quotes imply no sound rate. Give one, as in --rate 0.04.")
+
+    spot, notices = found.spot, []
+    if quotes.spot:
+        gap = quotes.spot / found.spot - 1
+        if abs(gap) > _STALE + _UNSEEN_CARRY * expiries[0].years:
+            notices.append(
+                f"The spot of {quotes.spot:g} is stale, {gap:+.2%} from the {spot:.6g} that "
+                "put-call parity gives. Took that one."
+            )
+        elif expiries[0].years > 2 * _CORE_YEARS[0]:
+            spot = quotes.spot
+    for (part, _), zero_rate, forward in zip(groups, found.rates, found.forwards, strict=True):
+        part["rate"], part["forward"] = zero_rate, forward
+    kept = np.concatenate([part for part, _ in groups])
+    set_aside["with no forward"] = len(rows) - len(kept)
+    kept["dividend_yield"] = kept["rate"] - np.log(kept["forward"] / spot) / kept["years"]
+    board = Board(quotes.symbol, time, spot, american, kept, +set_aside, notices)
+    for side in ("bid", "ask", "mid"):
+        kept[f"{side}_vol"] = board.vols(kept[side], kept)
+    notices.append(f"Took {len(kept):,} of {len(quotes.quotes):,} quotes{_aside(set_aside)}.")
+    return board
+
+
+def _usable(quotes: Quotes, time: int) -> tuple[Rows, Counter[str]]:
+    listed, rows = quotes.quotes, np.zeros(len(quotes.quotes), ROW)
+    times = {text: to_time(text) for text in {quote.expiry for quote in listed}}
+    rows["expiry"] = [times[quote.expiry] for quote in listed]
+    rows["sign"] = [1 if quote.right == "call" else -1 for quote in listed]
+    for name in ("strike", "bid", "ask"):
+        rows[name] = [getattr(quote, name) or 0 for quote in listed]
+    rows["mid"], rows["years"] = (rows["bid"] + rows["ask"]) / 2, (rows["expiry"] / 1 - time) / YEAR
+    rows = rows[np.lexsort((rows["sign"], rows["strike"], rows["expiry"]))]
+    terms = rows[["expiry", "strike", "sign"]]
+    faults = {
+        "expired": rows["years"] <= 0,
+        "empty": ~((rows["bid"] > 0) & (rows["ask"] > 0) & (rows["strike"] > 0))
+        | np.isinf(rows["mid"] + rows["strike"]),
+        "crossed": rows["bid"] > rows["ask"],
+        "repeated": np.append(terms[:-1] == terms[1:], False)[: len(rows)],
+    }
+    reasons = np.select(list(faults.values()), list(faults), "")
+    return rows[reasons == ""], Counter(reasons[reasons != ""].tolist())
+
+
+def _firsts(rows: Rows) -> NDArray[np.intp]:
+    return np.unique(rows["expiry"], return_index=True)[1]
+
+
+def _pairs(rows: Rows) -> Pairs:
+    both = np.flatnonzero(rows["strike"][1:] == rows["strike"][:-1])
+    puts, calls = rows[both], rows[both + 1]
+    spreads = calls["ask"] - calls["bid"] + puts["ask"] - puts["bid"] + 1e-5 * calls["strike"]
+    prices = np.array([calls["mid"], puts["mid"]])
+    return Pairs(float(rows["years"][0]), calls["strike"], prices, spreads)
+
+
+def _aside(counts: Counter[str]) -> str:
+    listing = ", ".join(f"{count:,} {reason}" for reason, count in counts.most_common() if count)
+    return f" (set aside: {listing})" if listing else ""
