@@ -123,8 +123,12 @@ def accuracy(seeds):
                 truth = put_price(tw.BlackScholes(vol=0.2), years)
                 errors = [put_price(ensemble, years) / truth - 1 for ensemble in ensembles[name]]
                 print(f"  {name:20} {years:.3f} years", *(f"{error:+6.1%}" for error in errors))
-    for name in ("daily", "minute bars, nights"):
-        seconds = min(timed(put_price, ensembles[name][0], 1) for _ in range(5))
+    for name, ensemble in (
+        ("1,500 daily closes", ensembles["daily"][0]),
+        ("a year of daily closes", simulated("ticks=253", 0)),
+        ("a year of minute bars", ensembles["minute bars, nights"][0]),
+    ):
+        seconds = min(timed(put_price, ensemble, 1) for _ in range(5))
         print(f"  One-year put after {name}: {1000 * seconds:.1f} ms")
 
 

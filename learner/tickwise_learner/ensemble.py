@@ -109,7 +109,6 @@ class Ensemble:
             pulse=outlook.pulse(self.steps, model),
             trading_time=outlook.trading_time(self.steps),
             splits=list(self._cleaner.splits),
-            arithmetic=self._cleaner.arithmetic,
             unit=self.steps.unit,
         )
 
@@ -199,6 +198,7 @@ class Ensemble:
             suspect=bool(cleaner.state["holding"]),
             counts=cleaner.counts,
             notices=cleaner.notices + steps.notices,
+            arithmetic=cleaner.arithmetic,
         )
 
 

@@ -34,7 +34,6 @@ class Forecast(msgspec.Struct, frozen=True):
     """How much faster than the model says variance accrues just now. It fades within hours."""
     trading_time: TradingTime
     splits: list[Split]
-    arithmetic: bool
     unit: float
     """The return that the model takes as 1."""
 
@@ -65,6 +64,10 @@ class Forecast(msgspec.Struct, frozen=True):
     @property
     def implied_yield(self) -> float:
         return self.status.implied_yield
+
+    @property
+    def arithmetic(self) -> bool:
+        return self.status.arithmetic
 
     @property
     def calendar(self) -> str | None:

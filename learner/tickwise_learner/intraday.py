@@ -13,6 +13,7 @@ LEAST_SHARE = 0.08
 
 _SHUT_DAY = 0.05  # What a day without trading adds to a gap, in days of variance.
 _LARGEST_SURPRISE = 30.0
+_BOUNCE_MEMORY = 5000
 # By day of the week, counted from a Thursday: phases at which no weekday market trades.
 _WEEKEND = {2: range(12 * 60, MINUTES), 3: range(17 * 60, 22 * 60)}
 
@@ -43,7 +44,7 @@ class Intraday(msgspec.Struct):
     previous: float = 0.0
     products: float = 0.0
     """With ``squares``, fading sums that measure how each return undoes the last."""
-    squares: float = 30.0
+    squares: float = 1.0
 
     @classmethod
     def create(cls, calendar: str | None, hours: str | None, start: int) -> "Intraday":
@@ -62,8 +63,10 @@ class Intraday(msgspec.Struct):
 
     @property
     def signal(self) -> float:
-        """The share of squared returns that is not bid-ask bounce (Zhou's correction)."""
-        return min(max(1 + 2 * self.products / self.squares, 0.05), 1.5)
+        """The share of squared returns that is not bid-ask bounce, by their autocorrelation."""
+        correlation = self.products / self.squares
+        evidence = correlation**2 * min(self.steps, 2 * _BOUNCE_MEMORY)  # About 1 by chance.
+        return min(max(1 + 2 * correlation * evidence / (evidence + 3), 0.05), 1.5)
 
     @property
     def square(self) -> float:
@@ -134,14 +137,14 @@ class Intraday(msgspec.Struct):
         else:
             self.today.open_squares += square
         self.steps += 1
-        if not self.unit_variance:
+        if self.unit_variance < 1e-100:  # The price has not moved yet, or not for ages.
             self.unit_variance = square / mass / self.steps
             return
         surprise = min(square / (mass * self.unit_variance), _LARGEST_SURPRISE)
         if teaches and minutes and self.steps > 15:
             self.profile.learn(start, minutes, surprise)
         size = 0.0 if is_gap else math.copysign(math.sqrt(surprise * mass), move)
-        self.products += size * self.previous - self.products / 5000
-        self.squares += size * size - self.squares / 5000
+        self.products += size * self.previous - self.products / _BOUNCE_MEMORY
+        self.squares += size * size - self.squares / _BOUNCE_MEMORY
         self.previous = size
         self.unit_variance *= 1 + (surprise - 1) / min(self.steps, 1500)

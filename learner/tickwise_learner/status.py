@@ -28,3 +28,4 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     counts: dict[str, int]
     """Ticks set aside or adjusted, by reason."""
     notices: list[str]
+    arithmetic: bool = False

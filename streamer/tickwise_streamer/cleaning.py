@@ -1,6 +1,7 @@
 """One symbol's ticks with the dirt set aside or adjusted, counted and reported."""
 
 import math
+from collections import Counter
 from fractions import Fraction
 
 import msgspec
@@ -11,7 +12,7 @@ from tickwise_streamer import screening
 from tickwise_streamer.clock import iso
 from tickwise_streamer.ticks import Ticks
 
-KEPT_NOTICES = 8
+KEPT_NOTICES = 12
 KEPT_SPLITS = 64
 
 _SKIPPED = ("duplicate", "late", "bad_price")
@@ -41,10 +42,10 @@ class Cleaner(msgspec.Struct, dict=True):
     arithmetic: bool = False
     memory: np.ndarray = msgspec.field(default_factory=_new_state)
     skipped: np.ndarray = msgspec.field(default_factory=lambda: np.zeros(3, np.int64))
-    found: dict[str, int] = {}
+    found: dict[int, int] = {}
+    """How often each verdict has been given."""
     splits: list[Split] = []
-    latest: list[tuple[int, str]] = []
-    """Verdicts and their notices."""
+    notices: list[str] = []
 
     def __post_init__(self) -> None:
         self._states = self.memory.view(screening.STATE)
@@ -52,12 +53,10 @@ class Cleaner(msgspec.Struct, dict=True):
 
     @property
     def counts(self) -> dict[str, int]:
-        skipped = zip(_SKIPPED, self.skipped.tolist(), strict=True)
-        return {reason: count for reason, count in skipped if count} | self.found
-
-    @property
-    def notices(self) -> list[str]:
-        return [notice for _, notice in self.latest]
+        counts = Counter(dict(zip(_SKIPPED, self.skipped.tolist(), strict=True)))
+        for verdict, reason in _COUNTED_AS.items():
+            counts[reason] += self.found.get(verdict, 0)
+        return dict(+counts)
 
     def clean(self, ticks: Ticks) -> Ticks:
         """The ticks that are kept, as traded, each with its clean move from the one before."""
@@ -96,16 +95,14 @@ class Cleaner(msgspec.Struct, dict=True):
     def _report(self, rows: NDArray[np.void]) -> NDArray[np.void]:
         verdicts = rows["verdict"]
         for time, _, price, *_, ratio, verdict in rows[verdicts != screening.ORDINARY].tolist():
-            if reason := _COUNTED_AS.get(verdict):
-                self.found[reason] = self.found.get(reason, 0) + 1
+            count = self.found[verdict] = self.found.get(verdict, 0) + 1
             if ratio != 1:
                 ratio = _round_ratio(ratio)
                 self.splits = [*self.splits, Split(time, ratio)][-KEPT_SPLITS:]
-            # Bad prints can be many, and must not push a split's notice out.
-            if ratio == 1:
-                self.latest = [entry for entry in self.latest if entry[0] != verdict]
-            notice = _notice(verdict, iso(time), price, ratio)
-            self.latest = [*self.latest, (verdict, notice)][-KEPT_NOTICES:]
+            # Bad prints can be many, and must not drown out a split.
+            if ratio != 1 or count <= 3:
+                notice = _notice(verdict, iso(time), price, ratio)
+                self.notices = [*self.notices, notice][-KEPT_NOTICES:]
         is_set_aside = (verdicts == screening.WILD_PRINT) | (verdicts == screening.NEGATIVE_PRICE)
         return np.compress(~is_set_aside, rows)
 

@@ -135,3 +135,18 @@ def test_assumed_hours_are_announced_and_can_be_overruled():
     status = ensemble.status()
     assert (status.steps_per_year, status.notices) == (365, [])
     assert status.volatility == pytest.approx(0.2, rel=0.2)
+
+
+def test_a_wild_trade_and_an_overnight_split_leave_the_forecast_alone():
+    [ticks] = read_ticks("sim:gbm?every=trade&gap=30&bounce=0.0002&ticks=8000")
+    opening = np.flatnonzero(np.diff(ticks.time) > 12 * clock.HOUR)[-1] + 1
+    wild, split = ticks.price.copy(), ticks.price.copy()
+    wild[-20] *= 1.02
+    split[opening:] /= 3
+    clean, *dirty = (
+        learned([Ticks("A", ticks.time, ticks.rank, prices)]).forecast()
+        for prices in (ticks.price, wild, split)
+    )
+    assert [each.status.counts for each in dirty] == [{"wild_print": 1}, {"split": 1}]
+    for forecast in dirty:
+        assert forecast.volatility(1 / 12) == pytest.approx(clean.volatility(1 / 12), rel=0.02)
