@@ -108,9 +108,7 @@ def real_series(series):
     groups = {label: names for label, names in groups.items() if set(names) <= set(series)}
     for label, names in groups.items():
         print_row(label, np.mean([rows[name] for name in names], axis=0))
-    print(
-        "\nMean loss over GJR's: QLIKE at 21, 63, 252 days | pinball 1%, 5%, 95% at 21 | at 63 | all"
-    )
+    print("\nLoss over GJR's: QLIKE at 21, 63, 252 days | pinball 1%, 5%, 95% at 21 | at 63 | all")
     for label, names in groups.items():
         ours, peer = np.mean([losses[name] for name in names], axis=0)
         ratios = [*np.split(ours / peer, 3), [ours[3:].sum() / peer[3:].sum()]]

@@ -29,7 +29,7 @@ SHARE, MEAN, DEVIATION = range(3)
 _SPARE_ROWS = 9
 _HEAD_PRIOR, _SKIP_PRIOR, _OUTGOING_PRIOR = f32(0.12), f32(0.05), f32(0.075)
 _BIAS_PRIOR, _INCOMING_PRIOR = f32(0.75), f32(1.5)
-_JUMP_SHARE, _JUMP_DEVIATION = f32(0.003), f32(5)
+_JUMP_SHARE, _JUMP_DEVIATION = f32(0.003), f32(4.2)
 
 
 class Shape(NamedTuple):
@@ -187,7 +187,7 @@ def _to_mixture(outputs: Floats, mixture: Floats, spare: Floats, n: int) -> None
     for i in range(n):
         mean[i], deviation[i] = f32(0.4) * outputs[1, i], _bounded_exp(outputs[0, i], 6)
     for i in range(n):
-        jumps[i] = _JUMP_SHARE * _bounded_exp(f32(8) * outputs[2, i], 3)
+        jumps[i] = _JUMP_SHARE * _bounded_exp(f32(14) * outputs[2, i], 3)
     for i in range(n):
         inverse = f32(1) / total[i]
         total[i], centre[i] = (f32(1) - jumps[i]) * inverse, centre[i] * inverse

@@ -62,7 +62,8 @@ class Dynamics(NamedTuple):
     say: float
     half_life: float
     """In steps, of the networks' say in the variance. Infinite: they are never restrained."""
-    reversion: float
+    reversion: tuple[float, float]
+    """The pull toward the long run, from below and from above."""
     ceiling: float
 
 
@@ -219,14 +220,15 @@ def _grow(
 def _advance(
     levels: Floats, dynamics: Dynamics, rates: Floats, length: f32, shock: Floats, work: Workspace
 ) -> None:
-    anchor, reversion = dynamics.start[LONG_RUN], f32(dynamics.reversion)
+    anchor = dynamics.start[LONG_RUN]
+    rise, fall = f32(dynamics.reversion[0]), f32(dynamics.reversion[1])
     ceiling, gains = f32(dynamics.ceiling), dynamics.gains
     base, multiple = work.spare[_BASE], work.spare[_MULTIPLE]
     # One draw stands for all the steps in a long one, whose mean would be steadier.
     surprise = min(f32(1), f32(1) / np.sqrt(length))
     for i in range(N):
         z, variance = shock[i], base[i] * multiple[i]
-        expected = variance + reversion * (anchor - variance)
+        expected = variance + (rise if variance < anchor else fall) * (anchor - variance)
         for j in range(AVERAGES):
             news = f32(1) + surprise * (gains[j] * impact(z, z * z, SHIFTS[j]) - f32(1))
             level = levels[j * N + i]

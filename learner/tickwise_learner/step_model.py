@@ -18,8 +18,9 @@ from tickwise_learner.volatility import (
 )
 from tickwise_streamer.errors import InputError
 
-_HALF_LIFE_DAYS = 6.0
-_REVERSION = 0.025  # Weights chosen for the next step trust the present too long.
+_HALF_LIFE_DAYS = 10.0
+# Weights chosen for the next step trust the present too long, and a calm most of all.
+_REVERSION = 0.055, 0.025
 _CEILING = 25.0  # Of a path's variance, over the larger of today's and the long run's.
 _OUTLOOK_PATHS = 2048
 
