@@ -11,7 +11,7 @@ class QuoteSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     ] = None
     quote_spot: Annotated[
         float | None,
-        Meta(gt=0, description="The spot at that time. By default, what put-call parity gives."),
+        Meta(description="The spot at that time. By default, what put-call parity gives."),
     ] = None
     style: Annotated[
         Literal["american", "european"] | None,
