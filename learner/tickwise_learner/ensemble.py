@@ -177,7 +177,6 @@ class Ensemble:
         steps, cleaner = self.steps, self._cleaner
         now, rank = self._now()
         scale = steps.fine if steps.fine and steps.daily.steps < STEPS_NEEDED else steps.daily
-        health = scale.health()
         variance = model.mixture().moments().variance * steps.steps_per_year if model else 0.0
         return Status(
             symbol=self.symbol,
@@ -189,9 +188,6 @@ class Ensemble:
             steps=scale.steps,
             steps_needed=STEPS_NEEDED if steps.ready else max(STEPS_NEEDED, scale.steps + 1),
             volatility=steps.unit * math.sqrt(variance),
-            ks=health.ks,
-            ks_threshold=health.ks_threshold,
-            complexity=health.complexity,
             setpoint=self.settings.complexity,
             steps_per_year=steps.steps_per_year,
             implied_yield=self._payouts.implied_yield(now.time),
@@ -199,6 +195,7 @@ class Ensemble:
             counts=cleaner.counts,
             notices=cleaner.notices + steps.notices,
             arithmetic=cleaner.arithmetic,
+            **scale.health()._asdict(),
         )
 
 

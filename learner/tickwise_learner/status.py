@@ -29,3 +29,8 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     """Ticks set aside or adjusted, by reason."""
     notices: list[str]
     arithmetic: bool = False
+    log_score: float = 0.0
+    growths: int = 0
+    prunings: int = 0
+    window_weights: dict[int, float] = {}
+    pit_histogram: list[int] = []
