@@ -101,9 +101,9 @@ def transport(cluster):
     with cluster.bus() as bus:
         wall, outside = learn_all(bus, cluster.store, cluster.run, batches)
     print(
-        f"One learner: {count / wall:,.0f} ticks/s through Kafka and MongoDB, {embedded / wall:.0%} "
-        f"of embedded. Sending, reading, publishing and checkpoints: {outside / count * 1e6:.1f} µs "
-        "of CPU a tick, in batches of 2,500."
+        f"One learner: {count / wall:,.0f} ticks/s through Kafka and MongoDB, "
+        f"{embedded / wall:.0%} of embedded. Sending, reading, publishing and checkpoints: "
+        f"{outside / count * 1e6:.1f} µs of CPU a tick, in batches of 2,500."
     )
 
 
@@ -212,14 +212,15 @@ def memory(cluster, count=1000, days=5000):
     assert status == 0
     assert cluster.caught_up()
     print(
-        f"{count:,} symbols: {peak / 1024:.0f} MB at the peak, {len(model.snapshot()) / 1000:.0f} kB "
-        f"a snapshot, {len(pack(model.forecast())) / 1000:.0f} kB a forecast; SIGTERM checkpoints "
-        f"and exits in {seconds:.1f} s."
+        f"{count:,} symbols: {peak / 1024:.0f} MB at the peak, "
+        f"{len(model.snapshot()) / 1000:.0f} kB a snapshot, "
+        f"{len(pack(model.forecast())) / 1000:.0f} kB a forecast; "
+        f"SIGTERM checkpoints and exits in {seconds:.1f} s."
     )
 
 
 def main(*names):
-    parts = [transport, quix, latency, scaling, recovery, memory]
+    parts = [transport, latency, scaling, recovery, memory, quix]
     with tempfile.TemporaryDirectory() as folder, Servers(Path(folder) / "servers") as servers:
         for part in parts:
             if not names or part.__name__ in names:

@@ -1,35 +1,25 @@
-"""Whether a process's loops are turning, and whether they reach their servers."""
+"""Whether a process's loop is turning, and whether it reaches its servers."""
 
 import time
-from collections.abc import Iterable
 
 BUSY_SECONDS = 30
-STUCK_SECONDS = 300  # Longer than compiling, or loading a partition, ever takes.
+STUCK_SECONDS = 300  # Longer than compiling, or loading a partition, should ever take.
 
 
 class Health:
-    def __init__(self, loops: Iterable[str]) -> None:
-        self._turned: dict[str, float | None] = dict.fromkeys(loops)
-        self._tried = dict.fromkeys(self._turned, time.monotonic())
+    def __init__(self) -> None:
+        self._tried_at, self._succeeded = time.monotonic(), False
 
-    def turned(self, loop: str) -> None:
-        self._turned[loop] = self._tried[loop] = time.monotonic()
-
-    def failed(self) -> None:
-        """A server did not answer. The process is alive, and a restart would not help."""
-        self._turned = dict.fromkeys(self._turned)
-        self._tried = dict.fromkeys(self._tried, time.monotonic())
+    def tried(self, succeeded: bool) -> None:
+        """A loop that cannot reach a server is still alive: a restart would not help it."""
+        self._tried_at, self._succeeded = time.monotonic(), succeeded
 
     def why_not_ready(self) -> str | None:
-        for loop, at in list(self._turned.items()):
-            if at is None:
-                return f"The {loop} is starting, or cannot reach a server that it needs."
-            if (seconds := time.monotonic() - at) > BUSY_SECONDS:
-                return f"The {loop} has been busy with one thing for {seconds:.0f} s."
-        return None
+        if not self._succeeded:
+            return "It is starting, or cannot reach a server that it needs."
+        seconds = time.monotonic() - self._tried_at
+        return f"It has been at one task for {seconds:.0f} s." if seconds > BUSY_SECONDS else None
 
     def why_not_alive(self) -> str | None:
-        for loop, at in list(self._tried.items()):
-            if (seconds := time.monotonic() - at) > STUCK_SECONDS:
-                return f"The {loop} has been stuck for {seconds:.0f} s. Restart it."
-        return None
+        seconds = time.monotonic() - self._tried_at
+        return f"It has been stuck for {seconds:.0f} s." if seconds > STUCK_SECONDS else None

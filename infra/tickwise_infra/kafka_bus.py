@@ -96,6 +96,7 @@ class KafkaBus:
             consumer = KafkaConsumer(
                 **self.config,
                 auto_offset_reset="none",
+                isolation_level="read_committed",
                 allow_auto_create_topics=False,
                 fetch_max_bytes=16 * 2**20,
                 max_poll_records=10_000,

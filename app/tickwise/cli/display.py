@@ -40,7 +40,7 @@ class Display(Observer):
         """``total`` is how many ticks a replay has."""
         if total:
             self._progress.add_task("Learning", total=total)
-        # A bar would be torn by JSON lines on the same terminal, unless they pass through it.
+        # All that reaches one terminal goes through one console, or it would tear the display.
         console = self._out if self._out.is_terminal else self._log
         with Live(
             console=console, get_renderable=self._screen, transient=True, redirect_stdout=False
@@ -80,7 +80,7 @@ class Display(Observer):
         for text in status.notices:
             if not before or text not in before.notices:
                 self.notice(f"{status.symbol}: {text}")
-        if not (status.ready or before or self._in_place):
+        if not (status.ready or before or self._in_place or self._progress.tasks):
             self.notice(f"{status.symbol} is warming up: it needs {status.steps_needed} returns.")
 
     def chain(self, chain: Chain) -> None:

@@ -41,10 +41,10 @@ def stop_on_signals() -> threading.Event:
     def handle(number: int, _: object) -> None:
         if stop.is_set():
             os._exit(128 + number)
-        stop.set()
         timer = threading.Timer(GRACE_SECONDS, os._exit, [128 + number])
         timer.daemon = True
         timer.start()
+        stop.set()
 
     signal.signal(signal.SIGINT, handle)
     signal.signal(signal.SIGTERM, handle)

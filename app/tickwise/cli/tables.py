@@ -21,7 +21,7 @@ def status_table(statuses: Iterable[Status]) -> Table:
         cells = [printable(status.symbol), f"{status.spot:.8g}"]
         if status.ready:
             cells += [
-                f"{status.volatility:.1%}",
+                format(status.volatility, ".4g" if status.arithmetic else ".1%"),
                 f"{status.ks:.3f}/{status.ks_threshold:.3f}",
                 f"{status.complexity:.1f}/{status.setpoint:g}",
                 f"{status.steps_per_year:,.0f}",

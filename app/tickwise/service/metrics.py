@@ -22,7 +22,10 @@ _DEAD_LETTERS = ("future", "oversized", "refused", "unreadable")
 
 
 class Metrics(Observer, Collector):
-    """Measures a process that runs ``loops``, and passes on what ``shown`` should show."""
+    """Measures a process that runs ``loops``, and passes on what ``shown`` should show.
+
+    The process is as healthy as the first of its loops.
+    """
 
     def __init__(
         self,
@@ -32,9 +35,9 @@ class Metrics(Observer, Collector):
         sources: Sequence[Source] = (),
     ) -> None:
         super().__init__()
-        self._shown, self._sources = shown or Observer(), sources
+        self._main_loop, self._shown, self._sources = loops[0], shown or Observer(), sources
         self._symbols, self._checkpointed_at = SymbolMetrics(watch), time.monotonic()
-        self.health, self.registry = Health(loops), CollectorRegistry()
+        self.health, self.registry = Health(), CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.registry.register(self._symbols)
         self.registry.register(self)
@@ -117,11 +120,12 @@ class Metrics(Observer, Collector):
         self._symbols.release(symbols)
 
     def stepped(self, loop: str, lag: int) -> None:
-        self.health.turned(loop)
+        if loop == self._main_loop:
+            self.health.tried(True)
         self._lag.labels(loop).set(lag)
 
     def outage(self) -> None:
-        self.health.failed()
+        self.health.tried(False)
         self._outages.inc()
         # Its partitions go to others, or come back with the next assignment.
         self._symbols.release([*self._symbols.statuses, *self._symbols.chains])

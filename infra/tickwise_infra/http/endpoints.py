@@ -18,7 +18,7 @@ from tickwise_infra.secrets import redact
 
 JSON = "application/json"
 MAX_BODY_BYTES = 1_000_000
-MAX_WAITING = 8
+MAX_WAITING = {"GET": 256, "POST": 16}
 
 
 class Problem(msgspec.Struct):
@@ -62,8 +62,8 @@ class Endpoint:
         arguments = {name: await _argument(request, name, t) for name, t in self.takes.items()}
         if inspect.iscoroutinefunction(self.handler):
             return self._response(await self.handler(**arguments))
-        if self._waiting >= MAX_WAITING:
-            raise Refusal(429, f"{MAX_WAITING} such requests are waiting. Try again shortly.")
+        if self._waiting >= MAX_WAITING[self.method]:
+            raise Refusal(429, f"{self._waiting} such requests are waiting. Try again shortly.")
         self._waiting += 1
         try:
             async with self._turn:
