@@ -43,12 +43,13 @@ def european(option: Option, market: Market, vol: float) -> Exact:
     trading_years = years if option.trading_years is None else option.trading_years
     discount, growth = math.exp(-rate * years), math.exp((rate - dividend_yield) * years)
     deviation = vol * math.sqrt(trading_years)
-    values = discount * black(np.array(option.sign), spot * growth, np.array(option.strike), deviation)
+    values = discount * black(
+        np.array(option.sign), spot * growth, np.array(option.strike), deviation
+    )
     price, by_forward, by_strike, by_deviation = values.tolist()
     delta = by_forward * growth
     gamma = by_deviation / (spot**2 * deviation) if deviation else 0.0
-    short_rate = market.zero_rate(0)
-    theta = short_rate * price - (short_rate - dividend_yield) * spot * delta
+    theta = rate * price - (rate - dividend_yield) * spot * delta
     return Exact(
         price,
         delta,

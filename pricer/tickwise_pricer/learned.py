@@ -1,19 +1,16 @@
 """A learned forecast as a path model."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tickwise_learner.forecast import Forecast
+from tickwise_learner.paths import PATH_BLOCK
 from tickwise_learner.vector_math import f32
 from tickwise_pricer.draws import Draws, Singles
 from tickwise_pricer.market import Floats
-from tickwise_pricer.paths import PathModel, Steps
+from tickwise_pricer.paths import PathModel, Sample
 
-if TYPE_CHECKING:
-    from tickwise_learner.forecast import Forecast
-
-_BLOCK = 64  # Paths that one network simulates.
 _USUAL_VOLATILITY = 0.2
 _FAR = 150  # Deviations. This far from zero, a lognormal price is as good as normal.
 
@@ -25,7 +22,7 @@ class Learned(PathModel):
     precision = 7e-5
     greek_paths = 1024
 
-    def __init__(self, forecast: "Forecast", spot: float, years: float, physical: bool) -> None:
+    def __init__(self, forecast: Forecast, spot: float, years: float, physical: bool) -> None:
         self._forecast, self._physical = forecast, physical
         self.step_years = min(forecast.step_years, 1 / 52)  # Exercise needs dates between months.
         if physical:
@@ -43,13 +40,14 @@ class Learned(PathModel):
     def volatility_error(self, years: Floats) -> Floats:
         return self._forecast.volatility_error(years)
 
-    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Steps:
-        uniforms = draws.uniforms(len(lengths))
+    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Sample:
+        drivers = normals[: len(lengths)], draws.uniforms(len(lengths))
         paths = self._forecast.simulate(
-            lengths, normals, uniforms, physical=self._physical, first_block=draws.first // _BLOCK
+            lengths, *drivers, self._physical, draws.first // PATH_BLOCK
         )
-        if not self._forecast.arithmetic:
-            return Steps(paths.log_growth, paths.shock, paths.variance, paths.outlook)
-        level = f32(self._level)
-        log_growth = np.log1p(np.maximum(paths.log_growth / level, f32(-0.99)))
-        return Steps(log_growth, paths.shock, paths.variance / level**2, paths.outlook / level**2)
+        growth, shock, variance, outlook = paths
+        if self._forecast.arithmetic:
+            level = f32(self._level)
+            growth = np.log1p(np.maximum(growth / level, f32(-0.99)))
+            variance, outlook = variance / level**2, outlook / level**2
+        return Sample(lengths, normals, growth, shock, variance, outlook)

@@ -46,7 +46,9 @@ def live_options(settings: PricerSettings, forecast: Forecast) -> list[tuple[Opt
         raise InputError(
             f"No contract is for {forecast.symbol}. List one, or name the series with --symbol."
         )
-    times = {text: to_time(text, forecast.calendar) for text in {c.expiry for c in contracts} if text}
+    times = {
+        text: to_time(text, forecast.calendar) for text in {c.expiry for c in contracts} if text
+    }
     trading = dict(zip(times, forecast.trading_years(list(times.values())).tolist(), strict=True))
     live = []
     for contract, strike in zip(contracts, _strikes(contracts, forecast), strict=True):
@@ -106,6 +108,6 @@ def _around_the_spot(forecast: Forecast) -> list[Option]:
     return [
         Option(right, round((middle + offset) * step, 2 - power), years)
         for years in _MATURITIES
-        for offset in (-1, 0, 1)
+        for offset in range(-2, 3)
         for right in ("put", "call")
     ]

@@ -1,7 +1,7 @@
 """Options that expire together: their exercise rules, and their values on any paths."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,27 +11,21 @@ from tickwise_pricer import lsm
 from tickwise_pricer.contracts import Option
 from tickwise_pricer.draws import Singles
 from tickwise_pricer.market import Floats, Market
-from tickwise_pricer.paths import Dates, PathModel, Steps, grow
-from tickwise_pricer.regression import family
-from tickwise_pricer.schedule import Bump, Schedule, Setup
-from tickwise_pricer.state import FORECAST_TERMS
+from tickwise_pricer.paths import Dates, PathModel, Sample, grow
+from tickwise_pricer.regression import TILE, family
+from tickwise_pricer.rule import RULE_TERMS
+from tickwise_pricer.schedule import Bump, Schedule
+from tickwise_pricer.state import FORECAST_TERMS, Setup
 
 Rows = NDArray[np.intp] | slice
 Boundary = tuple[tuple[float, float], ...]
 
 UNCHANGED = Bump()
-_EVERY = slice(None)
-_NO_FIT = np.empty((0, 0), f32)
+STILL = 1.5e-4
+"""A deviation so small that single precision cannot see a small change of it."""
 _NO_STOPS = np.empty((0, 0), np.bool_)
-_FIRST_SPREAD = 0.15
-
-
-class Sample(NamedTuple):
-    """Simulated paths, and the normals that drove them."""
-
-    lengths: Floats
-    normals: Singles
-    steps: Steps
+_FIRST_SPREAD = 0.15  # In deviations to expiry.
+_SMOOTH_FROM = 0.8  # Of the time to expiry.
 
 
 class Maturity:
@@ -46,11 +40,19 @@ class Maturity:
         self._signs = np.array([option.sign for option in options], f32)
         strikes = np.array([option.strike for option in options]) + model.displacement
         self.strikes = (strikes / self.unit).clip(1e-9, 1e9).astype(f32)
-        self._dates: dict[Bump, Dates] = {}
-        dates = self.dates(UNCHANGED)
-        self._rules = np.zeros((len(options), len(dates), lsm.RULE_TERMS), f32)
-        self._forecasts = np.zeros((len(dates), FORECAST_TERMS))
-        self._forecasts[:, -1] = dates["length_left"]
+        self._base = dates = schedule.dates(market, model.displacement, setup, UNCHANGED)
+        self._dates = {UNCHANGED: dates}
+        # An option's value scales with spot and strike together, so one rule serves many strikes.
+        # Cash flows, which do not scale, leave that true only of strikes that are close.
+        width = 0.04 if dates["drop"].any() else math.inf
+        bands = np.floor(np.log(self.strikes / self.strikes.min()) / width)
+        if model.displacement:
+            bands = self.strikes
+        kinds: dict[tuple[float, float], int] = {}
+        keys = zip(self._signs.tolist(), bands.tolist(), strict=True)
+        self._pools = np.array([kinds.setdefault(key, len(kinds)) for key in keys])
+        self._pool_signs = np.array([sign for sign, _ in kinds], f32)
+        self._fits: dict[Bump, tuple[Floats, Singles]] = {}
         self.volatility = math.sqrt(setup.variance)
         """To expiry, without events."""
 
@@ -60,7 +62,7 @@ class Maturity:
     @property
     def deviation(self) -> float:
         """Of the log return to expiry."""
-        first = self.dates(UNCHANGED)[0]
+        first = self._base[0]
         return math.sqrt(self.volatility**2 * first["length_left"] + first["events_left"])
 
     @property
@@ -69,28 +71,44 @@ class Maturity:
         return self.volatility * (self.unit if self._model.displacement else 1)
 
     def dates(self, bump: Bump) -> Dates:
+        if bump is UNCHANGED:
+            return self._base
+        bump = bump._replace(spot=0.0, smooth=False, foresight=False)
         if bump not in self._dates:
             displacement = self._model.displacement
             self._dates[bump] = self.schedule.dates(self._market, displacement, self._setup, bump)
         return self._dates[bump]
 
     def spot(self, bump: Bump) -> float:
-        return 1 + bump.spot * min(max(self.deviation, 0.005), 0.5) if bump.spot else 1.0
+        if not bump.spot:
+            return 1.0
+        if self.deviation < STILL:
+            return 1 + bump.spot * 0.02
+        # Where drift outruns diffusion, the value bends within less than a deviation.
+        reach = self.deviation**2 / (self.deviation + abs(self._base[0]["pull"]) / 2)
+        return 1 + bump.spot * min(max(float(reach), 0.002), 0.5)
 
-    def fit(self, sample: Sample, basis: str) -> None:
+    def fit(self, sample: Sample, basis: str, bumps: Sequence[Bump]) -> None:
         """Paths start a little apart, so that the rules also hold at a slightly different spot."""
         starts = np.exp(f32(self.spot(Bump(spot=_FIRST_SPREAD)) - 1) * sample.normals[-1])
-        self._roll_back(sample, self._spots(sample, starts), family=family(basis))
-        years = self.schedule.trading_years[-1]
-        if years:
-            self.volatility = math.sqrt(self._setup.variance * self._forecasts[0, -1] / years)
+        pools, count = len(self._pool_signs), len(self._base)
+        strikes = np.array([self._spread(pool, len(starts) // TILE) for pool in range(pools)], f32)
+        for bump in (UNCHANGED, *(bump for bump in bumps if bump.refit)):
+            forecasts = np.zeros((count, FORECAST_TERMS))
+            forecasts[:, -1] = self._base["length_left"]
+            rules = np.zeros((pools, count, RULE_TERMS), f32)
+            lsm.fit(
+                sample, *self._spots(sample, starts, bump), self.dates(bump), self._setup,
+                forecasts, self._pool_signs, strikes, rules, family(basis),
+            )  # fmt: skip
+            self._fits[bump] = forecasts, rules
+        if years := self.schedule.trading_years[-1]:
+            variance_left = self._setup.variance * self._fits[UNCHANGED][0][0, -1]
+            self.volatility = math.sqrt(variance_left / years)
 
-    def sums(
-        self, sample: Sample, rows: Rows = _EVERY, bump: Bump = UNCHANGED, foresight: bool = False
-    ) -> Floats:
+    def sums(self, sample: Sample, rows: Rows, bump: Bump = UNCHANGED) -> Floats:
         """By contract and replicate: the value of holding, the European value and the exercises."""
-        spots = self._spots(sample, self.spot(bump), bump)
-        return self._roll_back(sample, spots, rows, bump, foresight=foresight)
+        return self._roll_back(sample, self._spots(sample, self.spot(bump), bump), rows, bump)
 
     def settle(self, hold: Floats, bump: Bump = UNCHANGED) -> Floats:
         """Weigh exercising now against holding: the values, and the chances of exercise."""
@@ -104,7 +122,9 @@ class Maturity:
             stops = np.zeros(spots[0].shape, np.bool_)
             self._roll_back(sample, spots, slice(row, row + 1), stops=stops)
             points = []
-            for years, depth, stopped in zip(self.schedule.years, sign * spots[0], stops, strict=True):
+            for years, depth, stopped in zip(
+                self.schedule.years, sign * spots[0], stops, strict=True
+            ):
                 if stopped.any():
                     # Negative rates can make holding best again, beyond a second boundary.
                     held = int((~stopped & (depth < np.median(depth[stopped]))).sum())
@@ -114,22 +134,30 @@ class Maturity:
             found.append(tuple(points))
         return found
 
+    def _spread(self, pool: int, count: int) -> Floats:
+        """Strikes across a pool's range, closest together at the money."""
+        strikes, scale = self.strikes[self._pools == pool], 1.5 * self.deviation + 1e-4
+        low, high = (math.atan(math.log(end) / scale) for end in (strikes.min(), strikes.max()))
+        return np.exp(scale * np.tan(low + (high - low) / (count - 1) * np.arange(count)))
+
     def _spots(
         self, sample: Sample, starts: Singles | float, bump: Bump = UNCHANGED
     ) -> tuple[Singles, Singles]:
-        dates, steps = self.dates(bump), sample.steps
+        dates = self.dates(bump)
         spots, growth = np.empty((2, len(dates), sample.normals.shape[1]), f32)
         spots[0] = starts
-        grow(dates, steps.log_growth, steps.variance, sample.lengths, sample.normals, spots, growth)
+        grow(sample, dates, spots, growth)
         return spots, growth
 
     def _roll_back(
-        self, sample: Sample, spots: tuple[Singles, Singles], rows: Rows = _EVERY,
-        bump: Bump = UNCHANGED, family: Singles = _NO_FIT, foresight: bool = False,
+        self, sample: Sample, spots: tuple[Singles, Singles], rows: Rows, bump: Bump = UNCHANGED,
         stops: NDArray[np.bool_] = _NO_STOPS,
     ) -> Floats:  # fmt: skip
-        return lsm.roll_back(
-            self.dates(bump), self._signs[rows], self.strikes[rows], *spots, sample.lengths,
-            *sample.steps[1:], sample.normals, self._model.hedging, self._setup.variance,
-            self._forecasts, self._rules[rows], family, foresight, stops,
+        times = self.schedule.trading_years
+        trusted = int(times.searchsorted(_SMOOTH_FROM * times[-1], "right")) - 1
+        trusted = trusted if bump.smooth and trusted > 1 else len(times) - 1
+        forecasts, rules = self._fits[bump if bump.refit else UNCHANGED]
+        return lsm.value(
+            sample, *spots, self.dates(bump), self._setup, forecasts, self._signs[rows],
+            self.strikes[rows], rules, self._pools[rows], bump.foresight, trusted, stops,
         )  # fmt: skip

@@ -11,7 +11,7 @@ from tickwise_pricer.closed_form import Exact, european
 from tickwise_pricer.contracts import Option
 from tickwise_pricer.draws import Draws, Singles
 from tickwise_pricer.market import Floats, Market
-from tickwise_pricer.paths import PathModel, Steps
+from tickwise_pricer.paths import PathModel, Sample
 from tickwise_streamer.errors import InputError
 
 
@@ -26,7 +26,7 @@ class BlackScholes(PathModel):
         """The closed form, with its Greeks."""
         return european(option, market, self.vol)
 
-    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Steps:
+    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Sample:
         variance = np.full((len(lengths), 1), self.vol**2, f32)
         return _gaussian(lengths, normals, variance)
 
@@ -46,13 +46,13 @@ class Heston(PathModel):
     def __post_init__(self) -> None:
         _check(self, v0=(0, 25), kappa=(1e-6, 100), theta=(1e-8, 25), sigma=(1e-6, 5), rho=(-1, 1))
 
-    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Steps:
+    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Sample:
         """Andersen's quadratic-exponential scheme, with its martingale correction."""
         from scipy.special import ndtr, ndtri  # Slow to import, and needed only here.
 
         kappa, theta, sigma, rho = self.kappa, self.theta, self.sigma, self.rho
         apart, uniforms = math.sqrt(1 - rho**2), draws.uniforms(len(lengths))
-        log_growth, variance, news = np.empty((3, *normals.shape), f32)
+        log_growth, variance, news = np.empty((3, len(lengths), draws.count), f32)
         v = np.full(draws.count, float(self.v0))
         for step, length in enumerate(lengths):
             other = ndtri(uniforms[step].astype(float))
@@ -78,7 +78,7 @@ class Heston(PathModel):
             free = apart**2 * length * (v + later) / 2
             log_growth[step] = tilt * later - log_mean - free / 2 + np.sqrt(free) * own
             variance[step], news[step], v = (v + mean) / 2, later - mean, later
-        return Steps(log_growth, normals, variance, variance, news)
+        return Sample(lengths, normals, log_growth, normals, variance, variance, news)
 
 
 @dataclass(frozen=True)
@@ -105,9 +105,9 @@ class NGARCH(PathModel):
     def _persistence(self) -> float:
         return self.beta + self.alpha * (1 + self.gamma**2)
 
-    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Steps:
+    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Sample:
         """A step of part of a day, or of several, has that much of a day's drift and noise."""
-        variance = np.empty_like(normals)
+        variance = np.empty((len(lengths), draws.count), f32)
         v = np.full(draws.count, self.h1 * self.days_per_year, f32)
         for step, days in enumerate((lengths * self.days_per_year).tolist()):
             variance[step] = v
@@ -137,22 +137,24 @@ class Paths(PathModel):
         self._logs = np.log(prices.T / prices[:, 0], order="C").astype(f32)
         self._variances = np.append(0, np.diff(self._logs, axis=0).var(axis=1).cumsum())
 
-    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Steps:
+    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Sample:
         places = np.append(0, lengths.cumsum()) / self.step_years
         rows = places.round().astype(int)
         if rows[-1] >= len(self._logs) or not np.allclose(places, rows, atol=0.01):
-            raise InputError("Expiries, exercise dates and dividends must fall on the paths' steps.")
+            raise InputError(
+                "Expiries, exercise dates and dividends must fall on the paths' steps."
+            )
         first = int(self.paths) - draws.count if draws.fitting else draws.first
         log_growth = np.diff(self._logs[rows, first : first + draws.count], axis=0)
         variance = (np.diff(self._variances[rows]) / lengths).astype(f32)[:, None].copy()
-        return Steps(log_growth, normals, variance, variance)
+        return Sample(lengths, normals, log_growth, normals, variance, variance)
 
 
-def _gaussian(lengths: Floats, normals: Singles, variance: Singles) -> Steps:
+def _gaussian(lengths: Floats, normals: Singles, variance: Singles) -> Sample:
     square = variance * lengths.astype(f32)[:, None]
-    log_growth = np.sqrt(square) * normals
+    log_growth = np.sqrt(square) * normals[: len(lengths)]
     log_growth -= square / 2
-    return Steps(log_growth, normals, variance, variance)
+    return Sample(lengths, normals, log_growth, normals, variance, variance)
 
 
 def _check(model: PathModel, **limits: tuple[float, float]) -> None:

@@ -10,15 +10,18 @@ from numpy.typing import NDArray
 from tickwise_learner.vector_math import exp, f32
 from tickwise_pricer.draws import Draws, Singles
 from tickwise_pricer.market import Floats
-from tickwise_streamer.jit import kernel
+from tickwise_streamer.jit import inner_kernel
 
 Dates = NDArray[Any]
 """Records of ``schedule.DATE``."""
 
 
-class Steps(NamedTuple):
-    """Simulated steps, as float32 arrays of steps by paths."""
+class Sample(NamedTuple):
+    """Simulated paths, as arrays of steps by paths."""
 
+    lengths: Floats
+    normals: Singles
+    """Those that drove the steps, and then some rows more."""
     log_growth: Singles
     """Without interest and yield: its exponential has mean 1, given the past."""
     shock: Singles
@@ -47,7 +50,7 @@ class PathModel(ABC):
     """Added to the spot and the strikes, where it is their sum that is lognormal."""
     precision: float = 1e-5
     """The default tolerance, as a part of ``scale``."""
-    greek_paths: int = 8192
+    greek_paths: int = 16384
     """The fewest paths that give Greeks as exact as the model deserves."""
 
     def scale(self, spot: float) -> float:
@@ -59,17 +62,14 @@ class PathModel(ABC):
         return None
 
     @abstractmethod
-    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Steps:
-        """Take steps of these lengths, in years, with returns driven by ``normals``."""
+    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Sample:
+        """Take steps of these lengths, in years, with returns driven by ``normals``, a row each."""
 
 
-@kernel
-def grow(
-    dates: Dates, log_growth: Singles, variance: Singles, lengths: Floats, normals: Singles,
-    spots: Singles, growth: Singles,
-) -> None:  # fmt: skip
+@inner_kernel
+def grow(sample: Sample, dates: Dates, spots: Singles, growth: Singles) -> None:
     """From the first row of ``spots``, fill the others, and the growth that led to each."""
-    count = spots.shape[1]
+    count, (lengths, normals, log_growth, _, variance, _, _) = spots.shape[1], sample
     for d in range(len(dates) - 1):
         date, spot, later, total = dates[d], spots[d], spots[d + 1], growth[d]
         move, stretch = f32(date.move), f32(date.stretch)

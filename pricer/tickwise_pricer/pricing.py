@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from tickwise_pricer import sensitivities
 from tickwise_pricer.contracts import Option, check_count
-from tickwise_pricer.engine import CHUNK, Engine
+from tickwise_pricer.engine import CHUNK, Engine, relative_tolerance
 from tickwise_pricer.estimates import Estimate
 from tickwise_pricer.learned import Learned
 from tickwise_pricer.market import Market
 from tickwise_pricer.models import Paths
 from tickwise_pricer.paths import PathModel
 from tickwise_pricer.schedule import Bump, date_count, trading_years
+from tickwise_pricer.sensitivities import FOR_BAND, FOR_GREEKS, band, greeks
 from tickwise_pricer.settings import Method
 from tickwise_streamer.errors import InputError
 
@@ -30,6 +30,7 @@ _MOST_DATES = 2_000_000  # Over all contracts.
 _WORK = 4e9  # Contracts times dates times paths: a few seconds.
 _FINEST = 1e-7  # Of the spot, because paths are in single precision.
 _BOUNDARY_PATHS = 4096
+_DUAL = Bump(foresight=True)
 
 
 def price(
@@ -62,7 +63,7 @@ def estimate(
     paths = _path_model(model, options, market, method)
     _check_request(options, paths, market, method)
     found = {i: _expired(o, market, method, paths) for i, o in enumerate(options) if not o.years}
-    for batch in _batches(options, market):
+    for batch in _batches(options, market, relative_tolerance(paths, market, method)):
         groups = [[options[index] for index in group] for group in batch]
         share = sum(map(len, batch)) / len(options)
         estimates = _estimates(groups, paths, market, method, _WORK * share, deadline)
@@ -99,7 +100,7 @@ def _check_request(
         raise InputError(f"Every path must start at the market's spot, {market.spot:g}.")
 
 
-def _batches(options: Sequence[Option], market: Market) -> list[list[list[int]]]:
+def _batches(options: Sequence[Option], market: Market, precision: float) -> list[list[list[int]]]:
     """The options' places, by simulation and then by maturity."""
     alike: dict[tuple[float, float, str, int], list[int]] = {}
     for index, option in enumerate(options):
@@ -109,7 +110,7 @@ def _batches(options: Sequence[Option], market: Market) -> list[list[list[int]]]
     batches: list[list[list[int]]] = []
     room = total = 0
     for _, indices in sorted(alike.items()):
-        dates = date_count(options[indices[0]], market)
+        dates = date_count(options[indices[0]], market, precision)
         dates += 2 * (len(market.dividends) + len(market.events))
         total += dates * len(indices)
         for first in range(0, len(indices), _GROUP):
@@ -130,15 +131,10 @@ def _estimates(
     groups: list[list[Option]], model: PathModel, market: Market, method: Method, work: float,
     deadline: float,
 ) -> Iterator[Estimate]:  # fmt: skip
-    engine = Engine(groups, model, market, method)
-    values = engine.values(work, deadline)
-    paths = sum(int(each.paths.sum()) for each in values) // sum(map(len, groups))
     errors = model.volatility_error(np.array([trading_years(group[0]) for group in groups]))
-    if method.greeks or errors is not None:
-        bumps = sensitivities.FOR_GREEKS if method.greeks else sensitivities.FOR_BAND
-        bumped = engine.revalue(bumps, max(min(paths // 4, 1 << 16), model.greek_paths))
-    if method.upper_bound:
-        bounds = engine.revalue([Bump()], paths, foresight=True)
+    bumps = FOR_GREEKS if method.greeks else () if errors is None else FOR_BAND
+    engine = Engine(groups, model, market, method, bumps + (_DUAL,) * method.upper_bound)
+    values = engine.values(work, deadline)
     if method.boundary:
         sample = engine.sample(0, int(min(_BOUNDARY_PATHS, model.paths // CHUNK * CHUNK)))
 
@@ -150,13 +146,13 @@ def _estimates(
         absent = np.full(len(options), None)
         low = high = upper = absent
         if errors is not None:
-            fall, rise = sensitivities.band(maturity, bumped[index], errors[index])
+            fall, rise = band(maturity, value.changes[bumps[0]], errors[index])
             low, high = np.maximum(prices + fall, floor), prices + rise
-        greeks = sensitivities.greeks(maturity, bumped[index]) if method.greeks else [absent] * 6
+        slopes = greeks(maturity, value.changes) if method.greeks else [absent] * 6
         if method.upper_bound:
-            upper = np.maximum(bounds[index][0] * unit, prices)
+            upper = prices + value.changes[_DUAL] * unit
         boundaries = maturity.boundaries(sample) if method.boundary else absent
-        columns = [prices, value.stderr * unit, low, high, *greeks, value.premium * unit]
+        columns = [prices, value.stderr * unit, low, high, *slopes, value.premium * unit]
         columns += [value.exercise_now, np.full(len(options), market.zero_rate(first.years))]
         columns += [value.paths, value.converged, upper]
         rows = zip(*(column.tolist() for column in columns), boundaries, strict=True)

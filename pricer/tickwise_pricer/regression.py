@@ -7,7 +7,7 @@ import numpy as np
 from tickwise_learner.vector_math import f32
 from tickwise_pricer.draws import Singles
 from tickwise_pricer.market import Floats
-from tickwise_streamer.jit import kernel
+from tickwise_streamer.jit import inner_kernel
 
 TILE = 256
 """Paths at a time. Rows at fixed offsets of one array stay in cache, and cannot overlap."""
@@ -34,7 +34,7 @@ def family(name: str) -> Singles:
     return np.column_stack([rows[1:], a, b, c]).astype(f32)
 
 
-@kernel
+@inner_kernel
 def accumulate(gram: Floats, design: Singles, size: int) -> None:
     """Add the products of the first ``size`` rows of a tile, of which the last is the target."""
     for j in range(0, size, 2):
@@ -52,7 +52,7 @@ def accumulate(gram: Floats, design: Singles, size: int) -> None:
                 gram[j + 1, k + column] += lower
 
 
-@kernel
+@inner_kernel
 def solve(gram: Floats, size: int, fitted: Floats) -> None:
     """Fit the target by elimination on the lower triangle, and clear ``gram`` for the next fit.
 
@@ -70,4 +70,6 @@ def solve(gram: Floats, size: int, fitted: Floats) -> None:
         for k in range(j + 1, target):
             rest -= gram[k, j] * fitted[k]
         fitted[j] = rest / gram[j, j]
-    gram.fill(0)
+    for j in range(size + 1):
+        for k in range(size + 3):
+            gram[j, k] = 0

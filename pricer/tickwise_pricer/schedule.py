@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tickwise_pricer.contracts import Option
 from tickwise_pricer.market import Floats, Jump, Market
 from tickwise_pricer.paths import Dates, PathModel
+from tickwise_pricer.state import Setup
 
 DATE = np.dtype(
     [
@@ -18,19 +19,21 @@ DATE = np.dtype(
         ("discount", "f8"),
         # From this date to the next:
         ("length", "f8"),  # Trading years.
+        ("deviation", "f8"),  # Of the return, on average.
         ("drift", "f8"),  # The growth of the forward.
         ("drop", "f8"),  # Cash taken from the spot.
         ("move", "f8"),  # An event's standard deviation,
         ("event", "i8"),  # and its row of normals.
         ("stretch", "f8"),  # A factor on the volatility.
-        ("between", "f8"),  # 1 if the holder may exercise all the while, and 0 if not.
+        ("between", "f8"),  # About 1 if exercise is allowed all the while, and else 0.
         # From this date to expiry:
         ("length_left", "f8"),
+        ("deviation_left", "f8"),
         ("drift_left", "f8"),
         ("drops_left", "f8"),
         ("events_left", "f8"),  # Variance.
         ("stretch_left", "f8"),  # On the variance.
-        ("pull", "f8"),  # How far the drift presses the boundary toward the strike.
+        ("pull", "f8"),  # The log drift, which presses a put's boundary toward the strike.
         # Waiting for the next exercise date costs a call spot_carry·S + cash_carry·K + drops.
         ("spot_carry", "f8"),
         ("cash_carry", "f8"),
@@ -39,8 +42,8 @@ DATE = np.dtype(
 )
 _MOST_STEPS = 756  # To one maturity. Further ones are reached by longer steps.
 _INSTANT = 1e-9  # Years. Times closer than this are one.
-import os
-NDATES, KAPPA, PULL, WARP, NCARRY = (float(os.environ.get(k, v)) for k, v in (("NDATES", 24), ("KAPPA", 0.5), ("PULL", 1.0), ("WARP", 0.7), ("NCARRY", 100)))
+_LEAST_DATES, _MOST_DATES = 24, 400
+_WARP = 0.7
 
 
 class Bump(NamedTuple):
@@ -52,16 +55,15 @@ class Bump(NamedTuple):
     """Relative."""
     rate: float = 0.0
     dividend_yield: float = 0.0
+    """Both are over the whole life, not a year."""
     time: float = 0.0
     """The part that has passed of the time to expiry, or to the first dividend or event."""
-
-
-class Setup(NamedTuple):
-    """What a first look at the paths tells."""
-
-    variance: float
-    """A year's worth, on average."""
-    own_drift: float | None
+    refit: bool = False
+    """Fit the rules anew, because the change moves the boundary too far for the old ones."""
+    smooth: bool = False
+    """Take the fitted value near expiry, because the payoff's kink would make gamma noisy."""
+    foresight: bool = False
+    """Let each path exercise as best suits it, which gives Rogers's upper bound."""
 
 
 @dataclass(frozen=True)
@@ -84,25 +86,28 @@ class Schedule:
     def dates(self, market: Market, displacement: float, setup: Setup, bump: Bump) -> Dates:
         """All that the kernels need to know of each date, with prices in units of the spot."""
         dates = np.zeros(len(self.years), DATE)
-        years = self.years
         lengths = dates["length"]
         lengths[:-1] = self.trading_years[1:] - self.trading_years[:-1]
         stretch = dates["stretch"]
         stretch[:] = 1 + bump.volatility
+        years, interest = self.years, market.interest(self.years)
         if bump.time:
-            years = years - bump.time * np.minimum(years, self.quiet_years)
+            quiet = np.minimum(years, self.quiet_years)
+            years, interest = (
+                years - bump.time * quiet,
+                interest - bump.time * market.interest(quiet),
+            )
             stretch[self.years < self.quiet_years] *= math.sqrt(1 - bump.time)
-        elapsed = self.years[-1] - years[-1]
-        interest = market.interest(years + elapsed)
-        interest += bump.rate * years - interest[0]
-        log_forward = interest - (market.dividend_yield + bump.dividend_yield) * years
-        if setup.own_drift is not None:
+        lived = self.years / self.years[-1]
+        interest += bump.rate * lived
+        log_forward = interest - market.dividend_yield * years - bump.dividend_yield * lived
+        if not setup.by_growth:
             log_forward = setup.own_drift * self.trading_years
         discount, forward = np.exp(-interest), np.exp(log_forward)
-        drift = forward[1:] / forward[:-1]
+        drift = (forward[1:] / forward[:-1]).astype(np.float32).astype(float)  # As paths take it.
 
         unit, drops = market.spot + displacement, dates["drop"]
-        if displacement and setup.own_drift is None:
+        if displacement and setup.by_growth:
             drops[:-1] = displacement / unit * (drift - 1)
         for date, cash, move, row in self.jumps:
             drops[date], dates["move"][date], dates["event"][date] = cash / unit, move, row
@@ -110,18 +115,26 @@ class Schedule:
         paid = np.zeros(len(years))
         paid[1:] = (drops[:-1] / forward[1:]).cumsum()
 
-        dates["step"], dates["exercisable"], dates["discount"] = self.steps, self.exercisable, discount
-        dates["drift"][:-1] = drift if setup.own_drift is None else 1
+        dates["step"], dates["exercisable"], dates["discount"] = (
+            self.steps,
+            self.exercisable,
+            discount,
+        )
+        dates["drift"][:-1] = drift if setup.by_growth else 1
         dates["length_left"] = left = self.trading_years[-1] - self.trading_years
+        dates["deviation_left"] = np.sqrt(setup.variance * left)
         dates["drift_left"] = forward[-1] / forward
         dates["drops_left"] = forward[-1] * (paid[-1] - paid)
         dates["stretch_left"] = (stretch**2 * lengths)[::-1].cumsum()[::-1] / (left + 1e-30)
-        dates["pull"] = PULL * abs(log_forward[-1] - log_forward) * (not displacement)
+        dates["pull"] = (log_forward[-1] - log_forward) * (not displacement)
+        dates["deviation"] = deviation = np.sqrt(setup.variance * lengths)
         if self.american:
-            # Where drift outruns diffusion, the spot does not linger at the boundary.
-            deviation = np.sqrt(setup.variance * lengths[:-1])
-            pace = abs(drift - 1 - drops[:-1])
-            dates["between"][:-1] = deviation / (deviation + KAPPA * pace + 1e-30)
+            # The rule's allowance for exercise between dates takes the boundary as still, and the
+            # spot as without drift. These factors for both were fitted to exact prices.
+            spread, pace = deviation[:-1] + 1e-12, abs(drift - 1 - drops[:-1])
+            nearness = 1.14 + 2.1 * lengths[:-1] / (left[:-1] + 1e-30)
+            escape = 1 + 8.5 * pace / (spread + 12 * pace)
+            dates["between"][:-1] = nearness * (1 + 0.27 * spread) / escape
         chances = np.flatnonzero(self.exercisable)
         later = chances[chances.searchsorted(np.arange(1, len(years)))]
         worth = discount[later] * forward[later]
@@ -135,17 +148,25 @@ def trading_years(option: Option) -> float:
     return option.years if option.trading_years is None else option.trading_years
 
 
-def date_count(option: Option, market: Market) -> int:
-    """More dates where waiting is dear. A Bermudan's are a multiple of its exercise dates."""
+def date_count(option: Option, market: Market, precision: float) -> int:
+    """Enough that an American's bias, which falls as their power 1.5, is within ``precision``.
+
+    A Bermudan's are a multiple of its exercise dates.
+    """
     if option.exercise_dates:
-        return int(option.exercise_dates * math.ceil(NDATES / option.exercise_dates))
+        return int(option.exercise_dates * math.ceil(_LEAST_DATES / option.exercise_dates))
     carry = max(abs(market.zero_rate(option.years)), abs(market.dividend_yield)) * option.years
-    return min(round(NDATES + NCARRY * carry * (option.style == "american")), 400)
+    bias = 8e-4 * carry * (option.style == "american")  # With the fewest, as a part of the spot.
+    return min(round(_LEAST_DATES * max(bias / precision, 1) ** (2 / 3)), _MOST_DATES)
 
 
-def plan(options: list[Option], market: Market, model: PathModel) -> tuple[Floats, list[Schedule]]:
+def plan(
+    options: list[Option], market: Market, model: PathModel, precision: float
+) -> tuple[Floats, list[Schedule]]:
     """The lengths of the steps that serve all these maturities, and a schedule for each."""
-    outlines = [_Outline(option, market) for option in options]
+    outlines = [
+        _Outline(option, market, date_count(option, market, precision)) for option in options
+    ]
     needed = [outline.trading for outline in outlines]
     if model.continuous:
         needed += [outline.wanted for outline in outlines]
@@ -165,7 +186,7 @@ def plan(options: list[Option], market: Market, model: PathModel) -> tuple[Float
 class _Outline:
     """The dates that a maturity must have, and those that it would like between them."""
 
-    def __init__(self, option: Option, market: Market) -> None:
+    def __init__(self, option: Option, market: Market, count: int) -> None:
         self.option = option
         span = trading_years(option)
         dividends = [(Jump(*each), None) for each in market.dividends]
@@ -182,7 +203,6 @@ class _Outline:
             trading += [min(max(at or 0.0, trading[-1]), span)] * 2
         self.years, self.trading = np.array([*years, option.years]), np.array([*trading, span])
 
-        count = date_count(option, market)
         part = np.arange(1, count) / count
         if option.exercise_dates:
             self.wanted = np.interp(part * option.years, self.years, self.trading)
@@ -193,7 +213,7 @@ class _Outline:
             self.years, self.trading = at[order], trading_at[order]
         else:
             # Closer together at the start, where the spot is known, and at the payoff's kink.
-            self.wanted = span * (part - WARP / (2 * np.pi) * np.sin(2 * np.pi * part))
+            self.wanted = span * (part - _WARP / (2 * np.pi) * np.sin(2 * np.pi * part))
 
     def on(self, times: Floats) -> Schedule:
         """Move the wanted dates to the nearest of the simulated ``times``."""
@@ -218,6 +238,8 @@ class _Outline:
         jumps: list[tuple[int, float, float, int]] = []
         for jump, row in self.jumps:
             date = max(int(years.searchsorted(jump.years)), jumps[-1][0] + 1 if jumps else 0)
-            cash, move = (jump.size, 0.0) if row is None else (0.0, jump.size)
-            jumps.append((date, cash, move, len(times) - 1 + (row or 0)))
+            if row is None:
+                jumps.append((date, jump.size, 0.0, 0))
+            else:
+                jumps.append((date, 0.0, jump.size, len(times) - 1 + row))
         return Schedule(years, times[steps], steps, exercisable, option.style == "american", jumps)

@@ -11,8 +11,7 @@ from tickwise_pricer.contracts import Option
 from tickwise_pricer.estimates import Chain, Estimate
 from tickwise_pricer.listing import live_options, market_of
 from tickwise_pricer.market import Market
-from tickwise_pricer.models import BlackScholes
-from tickwise_pricer.pricing import estimate, price
+from tickwise_pricer.pricing import estimate
 from tickwise_pricer.settings import PricerSettings
 from tickwise_streamer.clock import YEAR, to_time
 
@@ -22,9 +21,6 @@ _STALE = 0.01  # and what part of the time to it may have passed.
 
 class SymbolPricer:
     def __init__(self, settings: PricerSettings) -> None:
-        self.set(settings)
-
-    def set(self, settings: PricerSettings) -> None:
         self.settings = settings
         self._slopes: _Slopes | None = None
 
@@ -34,7 +30,9 @@ class SymbolPricer:
         options = [option for option, _ in live]
         estimates = [
             structs.replace(each, expiry=expiry)
-            for each, (_, expiry) in zip(estimate(options, forecast, market, settings), live, strict=True)
+            for each, (_, expiry) in zip(
+                estimate(options, forecast, market, settings), live, strict=True
+            )
         ]
         chain = Chain(
             **_tick(forecast),
@@ -109,8 +107,3 @@ def _tick(forecast: Forecast) -> dict[str, Any]:
     status = forecast.status
     place = {"time": status.time, "rank": status.rank, "revision": status.revision}
     return place | {"spot": status.spot, "status": status}
-
-
-def warm_up() -> None:
-    """Compile the pricer's kernels, or load them."""
-    price([Option("put", 1, 0.1)], BlackScholes(0.2), Market(1, 0.05), tolerance=1, threads=1)

@@ -1,75 +1,96 @@
 """What all strikes share on a date: each path's state, and the martingale moves that follow."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tickwise_learner.vector_math import f32, log
 from tickwise_pricer.draws import Singles
 from tickwise_pricer.market import Floats
-from tickwise_pricer.paths import Dates
+from tickwise_pricer.paths import Dates, Sample
 from tickwise_pricer.regression import TILE, accumulate, solve
-from tickwise_streamer.jit import inlined, kernel
+from tickwise_streamer.jit import inlined, inner_kernel
 
-# Rows of a tile. These are known on the date:
-SPOT, LOG_SPOT, FORWARD, LOG_FORWARD, DEVIATION, PER_DEVIATION, ZOOM, LEVEL, SLOPE = (
-    row * TILE for row in range(9)
+# Rows of a tile. These are known on the date; LEVEL and SLOPE are of the variance forecast.
+SPOT, LOG_SPOT, FORWARD, LOG_FORWARD, DEVIATION, PER_DEVIATION, LEVEL, SLOPE = (
+    row * TILE for row in range(8)
 )
-# These have mean zero: the spot's return, its square, and the change in the variance to expiry.
-RETURN, SQUARE, REVISION = (row * TILE for row in range(9, 12))
-# These forecast the variance to expiry, which is the last.
-_ONE, _VARIANCE, _OUTLOOK, _NEWS, _TILT, _LEFT = (row * TILE for row in range(12, 18))
-_REALISED = 18 * TILE
+# These have mean zero: what a unit of delta, gamma, vega and vanna would gain by the next date.
+DELTA, GAMMA, VEGA, VANNA = (row * TILE for row in range(8, 12))
+# These forecast the variance to expiry, from the state and from three kinds of news.
+_ONE, _VARIANCE, _OUTLOOK, _NEWS = (row * TILE for row in range(12, 16))
+_LEFT, _REALISED = 18 * TILE, 19 * TILE
 ROWS = 20
-FORECAST_TERMS = 6
+FORECAST_TERMS = 7
 
 
-@kernel
+class Setup(NamedTuple):
+    """What a first look at the paths tells."""
+
+    variance: float
+    """A year's worth, on average. It is the unit of the variance forecast."""
+    own_drift: float
+    by_growth: float
+    by_shock: float
+    """As in ``PathModel.hedging``."""
+
+
+@inner_kernel
 def gather(
-    tile: Singles, first: int, dates: Dates, d: int, lengths: Floats, shock: Singles,
-    variance: Singles, outlook: Singles, news: Singles, normals: Singles, unit: float,
-) -> None:  # fmt: skip
-    """Sum the steps from date ``d`` to the next. Variances are in multiples of ``unit``."""
-    date, varies = dates[d], variance.shape[1] > 1
+    tile: Singles, first: int, sample: Sample, dates: Dates, d: int, unit: float, forecast: Floats
+) -> None:
+    """Sum the steps from date ``d`` to the next, and the news in them as ``forecast`` weighs it."""
+    date, (lengths, normals, _, shock, variance, outlook, news) = dates[d], sample
+    events, move, varies = normals[date.event, first:], f32(date.move), variance.shape[1] > 1
     for i in range(TILE):
-        tile[RETURN + i], tile[_REALISED + i] = 0, date.move**2
-    if date.move > 0:
-        events = normals[date.event, first:]
-        for i in range(TILE):
-            tile[RETURN + i] = f32(date.move) * events[i]
+        tile[DELTA + i], tile[_REALISED + i] = move * events[i], move * move
     if varies:
         known = min(date.step, len(variance) - 1)
         now, slow = variance[known, first:], outlook[known, first:]
         for i in range(TILE):
-            tile[_ONE + i], tile[_NEWS + i], tile[_TILT + i] = 1, 0, 0
+            tile[_ONE + i], tile[VEGA + i], tile[VANNA + i] = 1, 0, 0
             tile[_VARIANCE + i], tile[_OUTLOOK + i] = now[i] / f32(unit), slow[i] / f32(unit)
     for step in range(date.step, dates[d + 1].step):
         shocks, length = shock[step, first:], f32(lengths[step] * date.stretch**2)
         if not varies:
             square = variance[step, 0] * length
             for i in range(TILE):
-                tile[RETURN + i] += np.sqrt(square) * shocks[i]
+                tile[DELTA + i] += np.sqrt(square) * shocks[i]
                 tile[_REALISED + i] += square
             continue
-        now, own_news = variance[step, first:], len(news) > 0
+        now, drivers, own_news = variance[step, first:], normals[step, first:], len(news) > 0
         surprises = news[step, first:] if own_news else shocks
-        share = f32(lengths[step] / date.length / unit)
+        share = lengths[step] / date.length / unit
+        by_size, by_sign = f32(share * forecast[3]), f32(share * forecast[4])
+        by_driver = f32(share * forecast[5])  # Blind to jumps, which sway the variance less.
         for i in range(TILE):
-            z, square = shocks[i], now[i] * length
-            tile[RETURN + i] += np.sqrt(square) * z
-            tile[_REALISED + i] += square
-            tile[_NEWS + i] += share * (surprises[i] if own_news else now[i] * (z * z - f32(1)))
-            tile[_TILT + i] += share * now[i] * z
+            z, v = shocks[i], now[i]
+            size = surprises[i] if own_news else v * (z * z - f32(1))
+            revision = by_size * size + v * (by_sign * z + by_driver * (drivers[i] ** 2 - f32(1)))
+            change = np.sqrt(v * length) * z
+            tile[VANNA + i] += tile[DELTA + i] * revision + tile[VEGA + i] * change
+            tile[VEGA + i] += revision
+            tile[DELTA + i] += change
+            tile[_REALISED + i] += v * length
 
 
-@kernel
+@inner_kernel
 def fit_forecast(
-    tiles: Singles, dates: Dates, d: int, unit: float, gram: Floats, forecast: Floats
-) -> None:
-    """Regress the variance to expiry on the state, given the fit for the next date."""
-    date, mean = dates[d], 0.0
+    tiles: Singles, sample: Sample, dates: Dates, d: int, unit: float, gram: Floats,
+    forecast: Floats,
+) -> None:  # fmt: skip
+    """Regress the variance to expiry on the state and the news, given the next date's fit."""
+    mean, event = 0.0, f32(dates[d].move ** 2)
     for t in range(len(tiles)):
         tile = tiles[t]
+        for kind in range(3):
+            forecast[3], forecast[4], forecast[5] = kind == 0, kind == 1, kind == 2
+            gather(tile, t * TILE, sample, dates, d, unit, forecast)
+            news = tile[_NEWS + kind * TILE :]
+            for i in range(TILE):
+                news[i] = tile[VEGA + i]
         for i in range(TILE):
-            tile[_LEFT + i] += (tile[_REALISED + i] - f32(date.move**2)) / f32(unit)
+            tile[_LEFT + i] += (tile[_REALISED + i] - event) / f32(unit * dates[d].stretch ** 2)
             mean += tile[_LEFT + i]
         accumulate(gram, tile[_ONE:], FORECAST_TERMS)
     solve(gram, FORECAST_TERMS, forecast)
@@ -81,33 +102,34 @@ def _contrast(a: f32, b: f32) -> f32:
     return (a - b) / (a + b + f32(1e-20))
 
 
-@kernel
+@inner_kernel
 def describe(
-    tile: Singles, spots: Singles, growth: Singles, dates: Dates, d: int, unit: float,
-    forecast: Floats, varies: bool, by_growth: float, by_shock: float,
+    tile: Singles, spots: Singles, growth: Singles, dates: Dates, d: int, setup: Setup,
+    forecast: Floats, varies: bool,
 ) -> None:  # fmt: skip
-    """Fill the rows that contracts read. Returns are hedged by growth, by shock or not at all."""
-    date = dates[d]
-    scale, events, mean = f32(unit * date.stretch_left), f32(date.events_left), f32(forecast[-1])
+    """Fill the rows that contracts read, once ``gather`` has run."""
+    date, mean = dates[d], f32(forecast[-1])
+    scale, events = f32(setup.variance * date.stretch_left), f32(date.events_left + 1e-12)
+    by_growth, by_shock = f32(setup.by_growth), f32(setup.by_shock)
     for i in range(TILE):
-        tile[DEVIATION + i], tile[REVISION + i] = mean, 0
+        tile[DEVIATION + i] = mean
     if varies:
         base, by_variance, by_outlook = f32(forecast[0]), f32(forecast[1]), f32(forecast[2])
-        by_news, by_tilt, years = f32(forecast[3]), f32(forecast[4]), f32(date.length_left)
         for i in range(TILE):
             left = base + by_variance * tile[_VARIANCE + i] + by_outlook * tile[_OUTLOOK + i]
             tile[DEVIATION + i] = tile[_LEFT + i] = left = max(left, f32(0.05) * mean)
-            tile[REVISION + i] = scale * (by_news * tile[_NEWS + i] + by_tilt * tile[_TILT + i])
             tile[LEVEL + i] = _contrast(left, mean)
-            tile[SLOPE + i] = _contrast(tile[_VARIANCE + i] * years, left)
-    to_expiry, dividends, pull = f32(date.drift_left), f32(date.drops_left), f32(date.pull)
+            tile[SLOPE + i] = _contrast(tile[_VARIANCE + i] * f32(date.length_left), left)
+            inverse = f32(1) / np.sqrt(scale * left + events)
+            tile[VEGA + i] *= scale * inverse
+            tile[VANNA + i] *= scale * inverse * inverse
+    to_expiry, dividends = f32(date.drift_left), f32(date.drops_left)
     for i in range(TILE):
         tile[SPOT + i] = spot = spots[i]
         tile[FORWARD + i] = forward = max(spot * to_expiry - dividends, f32(1e-9))
         tile[LOG_SPOT + i], tile[LOG_FORWARD + i] = log(spot), log(forward)
-        tile[DEVIATION + i] = deviation = np.sqrt(scale * tile[DEVIATION + i] + events + f32(1e-12))
+        tile[DEVIATION + i] = deviation = np.sqrt(scale * tile[DEVIATION + i] + events)
         tile[PER_DEVIATION + i] = inverse = f32(1) / deviation
-        tile[ZOOM + i] = inverse * (f32(1) + pull * inverse)
-        shocks = tile[RETURN + i]
-        tile[RETURN + i] = f32(by_growth) * (growth[i] - f32(1)) + f32(by_shock) * shocks
-        tile[SQUARE + i] = f32(by_growth + by_shock) * (shocks * shocks - tile[_REALISED + i])
+        shocks = tile[DELTA + i]
+        tile[DELTA + i] = spot * (by_growth * (growth[i] - f32(1)) + by_shock * shocks)
+        tile[GAMMA + i] = (by_growth + by_shock) * (shocks**2 - tile[_REALISED + i]) * inverse

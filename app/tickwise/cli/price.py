@@ -33,7 +33,9 @@ def command(file: str, method: Given) -> None:
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     chains = [list(rows) for _, rows in groupby(cases, lambda case: (case.model, case.market))]
     found: list[Estimate] = []
-    for rows in track(chains, "Pricing", console=console, transient=True, disable=not console.is_terminal):
+    for rows in track(
+        chains, "Pricing", console=console, transient=True, disable=not console.is_terminal
+    ):
         try:
             found += estimate([row.option for row in rows], rows[0].model, rows[0].market, settings)
         except InputError as error:
