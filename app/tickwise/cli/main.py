@@ -23,6 +23,7 @@ COMMANDS = {
     "watch": "Subscribe to the estimates on Kafka.",
     "set": "Change the settings of running learners and pricers.",
     "history": "Query, export, pause, resume or fork a stored run.",
+    "smile": "Find a formula for the implied volatility surface.",
 }
 
 

@@ -21,6 +21,7 @@ ALL_SETTINGS = (
     "tickwise_streamer.settings:SourceSettings",
     "tickwise_learner.settings:LearnerSettings",
     "tickwise_pricer.settings:PricerSettings",
+    "tickwise_pricer.smile.settings:SearchSettings",
     "tickwise.service.settings:BusSettings",
     "tickwise.service.settings:StoreSettings",
     "tickwise.service.settings:RunnerSettings",
