@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint bench
 
 demo: .venv/installed
-	$(BIN)/tickwise run
+	$(BIN)/tickwise run --serve
 
 test: .venv/installed-test
 	$(BIN)/pytest

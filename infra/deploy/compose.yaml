@@ -1,5 +1,11 @@
 name: tickwise
 
+x-check: &check
+  interval: 10s
+  timeout: 10s
+  retries: 5
+  start_period: 60s
+
 x-role: &role
   build: ../..
   init: true
@@ -9,22 +15,24 @@ x-role: &role
     TICKWISE_KAFKA: kafka:19092
     TICKWISE_STORE: mongodb://mongodb:27017/tickwise
     TICKWISE_RATE: ${TICKWISE_RATE:-}
+    # Prometheus and the published port reach a role from outside its container.
+    TICKWISE_HOST: 0.0.0.0
+    TICKWISE_PORT: 8000
+    TICKWISE_TOKEN: ${TICKWISE_TOKEN:-}
+  healthcheck:
+    <<: *check
+    start_period: 120s
+    test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
   volumes:
     - kernels:/home/tickwise/.cache
   depends_on:
     kafka: { condition: service_healthy }
     mongodb: { condition: service_healthy }
 
-x-check: &check
-  interval: 10s
-  timeout: 10s
-  retries: 5
-  start_period: 60s
-
 services:
   streamer:
     <<: *role
-    command: [streamer, "${SOURCE:-sim:gbm}"]
+    command: [streamer, "${SOURCE:-sim:gjr?warm=1000&pace=3&ticks=12000}"]
     # A finite source is sent once.
     restart: on-failure
 
@@ -35,6 +43,11 @@ services:
   pricer:
     <<: *role
     command: [pricer]
+
+  serve:
+    <<: *role
+    command: [serve]
+    ports: ["127.0.0.1:8000:8000"]
 
   kafka:
     image: apache/kafka:4.3.1
@@ -78,6 +91,8 @@ services:
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - prometheus:/prometheus
+      - ./prometheus:/etc/prometheus:ro
+    secrets: [token]
     healthcheck:
       <<: *check
       test: [CMD, wget, -q, --spider, "http://127.0.0.1:9090/-/ready"]
@@ -89,11 +104,17 @@ services:
     volumes:
       - grafana:/var/lib/grafana
       - ./grafana/datasources.yaml:/etc/grafana/provisioning/datasources/tickwise.yaml:ro
+      - ./grafana/dashboards.yaml:/etc/grafana/provisioning/dashboards/tickwise.yaml:ro
+      - ./grafana/dashboards:/etc/grafana/dashboards:ro
     depends_on:
       prometheus: { condition: service_healthy }
     healthcheck:
       <<: *check
       test: [CMD, wget, -q, --spider, "http://127.0.0.1:3000/api/health"]
+
+secrets:
+  token:
+    environment: TICKWISE_TOKEN
 
 volumes:
   grafana:

@@ -15,7 +15,7 @@ from tickwise_streamer.ticks import Ticks
 KEPT_NOTICES = 12
 KEPT_SPLITS = 64
 
-_SKIPPED = ("duplicate", "late", "bad_price")
+SKIPPED = ("duplicate", "late", "bad_price")
 _COUNTED_AS = {
     screening.WILD_PRINT: "wild_print",
     screening.UNIT_CHANGE: "unit_change",
@@ -53,7 +53,7 @@ class Cleaner(msgspec.Struct, dict=True):
 
     @property
     def counts(self) -> dict[str, int]:
-        counts = Counter(dict(zip(_SKIPPED, self.skipped.tolist(), strict=True)))
+        counts = Counter(dict(zip(SKIPPED, self.skipped.tolist(), strict=True)))
         for verdict, reason in _COUNTED_AS.items():
             counts[reason] += self.found.get(verdict, 0)
         return dict(+counts)

@@ -52,7 +52,6 @@ class Feed(Source):
             raise InputError(f"{venue}: name the symbols, as in {venue}:{dialect.example}.")
         self.symbols = list(dict.fromkeys(check_symbol(symbol.upper()) for symbol in symbols))
         self.counts: Counter[str] = Counter()
-        """Reconnections, and trades that were missed, repeated or unreadable."""
         self._dialect: BaseDialect = dialect(self.symbols)
         self._venue, self._url, self._report = venue, url or dialect.url, report
         self._rankers = {symbol: Ranker() for symbol in self.symbols}

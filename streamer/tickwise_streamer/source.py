@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from tickwise_streamer.ticks import Ticks
 
@@ -24,6 +24,8 @@ class Source(ABC):
     """True if ticks come at their own pace."""
     rate: float | None = None
     dividend_yield: float | None = None
+    counts: Mapping[str, int] = {}
+    """A feed's reconnections, and trades that were missed, repeated or unreadable."""
 
     def __init__(self) -> None:
         self.closed = threading.Event()

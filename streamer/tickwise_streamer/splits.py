@@ -41,7 +41,7 @@ class WithSplits(Source):
             yield replace(ticks, split=split) if ratios or self._denies_all else ticks
 
 
-_SHARED = ("closed", "symbols", "named", "total", "live", "rate", "dividend_yield")
+_SHARED = ("closed", "symbols", "named", "total", "live", "rate", "dividend_yield", "counts")
 
 
 def _read_splits(settings: SourceSettings) -> list[tuple[str, int, float]]:

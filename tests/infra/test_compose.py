@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -6,7 +7,7 @@ from pathlib import Path
 import pytest
 
 COMPOSE_FILE = Path(__file__).resolve().parents[2] / "infra" / "deploy" / "compose.yaml"
-ROLES = {"streamer", "learner", "pricer"}
+ROLES = {"streamer", "learner", "pricer", "serve"}
 SERVERS = {"kafka", "mongodb", "prometheus", "grafana"}
 
 
@@ -50,3 +51,11 @@ def test_the_files_it_names_exist(services):
     paths = [Path(volume["source"]) for volume in volumes if volume["type"] == "bind"]
     paths += [Path(services[name]["build"]["context"], "Dockerfile") for name in ROLES]
     assert [path for path in paths if not path.exists()] == []
+
+
+@pytest.mark.parametrize("name", sorted(ROLES))
+def test_a_role_is_checked_and_scraped_on_the_port_that_it_listens_on(services, name):
+    port = services[name]["environment"]["TICKWISE_PORT"]
+    assert f":{port}/readyz" in services[name]["healthcheck"]["test"][-1]
+    scraped = (COMPOSE_FILE.parent / "prometheus" / "prometheus.yml").read_text()
+    assert re.search(rf"names: \[.*\b{name}\b.*\], type: A, port: {port},", scraped)

@@ -18,6 +18,7 @@ from tickwise_infra.secrets import redact
 from tickwise_learner.status import Status
 from tickwise_pricer.estimates import Chain
 from tickwise_streamer.errors import InputError
+from tickwise_streamer.ticks import Ticks
 
 _ROWS_AROUND_A_CHAIN = 4
 _FEWEST_ROWS = 6
@@ -27,6 +28,8 @@ class Display(Observer):
     def __init__(self, as_json: bool) -> None:
         super().__init__()
         self._as_json = as_json
+        self.headline = ""
+        """Stays above the live table, which would push a notice off the screen."""
         self._log = Console(stderr=True)
         self._out = Console(width=None if sys.stdout.isatty() else 160)
         self._in_place = self._out.is_terminal and not as_json
@@ -69,9 +72,9 @@ class Display(Observer):
             raise InputError(detail)
         super().dead_letter(reason, detail)
 
-    def learned(self, ticks: int) -> None:
+    def learned(self, ticks: Ticks, seconds: float) -> None:
         for task in self._progress.task_ids:
-            self._progress.advance(task, ticks)
+            self._progress.advance(task, len(ticks))
 
     def status(self, status: Status) -> None:
         with self._lock:
@@ -103,8 +106,9 @@ class Display(Observer):
             statuses, chains = list(self._statuses.values()), list(self._chains.values())
         shown = statuses[: self._out.height // 3]
         hidden = [f"and {len(statuses) - len(shown):,} more"] if shown != statuses else []
-        room = self._out.height - len(shown) - 5
+        headline = [Text(self.headline, "bold")] if self.headline else []
+        room = self._out.height - len(shown) - len(headline) - 5
         chains = chains[: max(1, room // (_FEWEST_ROWS + _ROWS_AROUND_A_CHAIN))]
         rows = max(1, room // max(1, len(chains)) - _ROWS_AROUND_A_CHAIN)
         tables = [Group("", chain_table(chain, rows)) for chain in chains]
-        return Group(self._progress, status_table(shown), *hidden, *tables)
+        return Group(*headline, self._progress, status_table(shown), *hidden, *tables)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ import click
 
 from tickwise.cli.options import Given, with_settings
 from tickwise.service.settings import StoreAddress, StoreSettings
-from tickwise_infra.store import EARLIEST, LATEST, Store
+from tickwise_infra.store import Store
 from tickwise_infra.stores import open_store
 from tickwise_streamer.errors import InputError
 
@@ -60,7 +59,7 @@ def _add_query(name: str, text: str) -> None:
     ) -> None:
         from tickwise.service import history
 
-        wanted = history.Selection(symbol, _moment(since, EARLIEST), _moment(until, LATEST))
+        wanted = history.Selection.between(symbol, since, until)
         with _opened(store) as opened:
             archive = history.find_run(opened, StoreSettings(**store))
             _write(getattr(history, name)(archive, wanted), out)
@@ -95,7 +94,7 @@ def fork(name: str, symbol: str | None, at: str | None, new_seed: int | None, st
     from tickwise.service import history
     from tickwise_streamer.clock import iso
 
-    wanted = history.Selection(symbol, until=_moment(at, LATEST))
+    wanted = history.Selection.between(symbol, None, at)
     with _opened(store) as opened:
         archive = history.find_run(opened, StoreSettings(**store))
         for forked, time in history.fork(archive, name, wanted, new_seed).items():
@@ -111,15 +110,6 @@ def _opened(store: Given) -> Iterator[Store]:
         raise InputError(f"There is no store at {address}.")
     with closing(open_store(address)) as opened:
         yield opened
-
-
-def _moment(text: str | None, unbounded: int) -> int:
-    """A date alone takes in that whole day."""
-    from tickwise_streamer.clock import to_time
-
-    if text and len(text) == len(date.min.isoformat()):
-        text += "T00:00:00Z" if unbounded == EARLIEST else "T23:59:59.999999Z"
-    return to_time(text) if text else unbounded
 
 
 def _write(frames: "Iterator[pl.DataFrame]", out: Path | None) -> None:

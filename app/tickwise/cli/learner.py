@@ -5,13 +5,20 @@ import click
 from tickwise.cli.options import Given, with_settings
 from tickwise.cli.process import announce_compiling, start_log, stop_on_signals
 from tickwise.service.settings import BusSettings, RunnerSettings, StoreSettings
+from tickwise_infra.http.settings import HttpSettings
 from tickwise_learner.settings import LearnerSettings, changed
 from tickwise_streamer.errors import InputError
 
 
 @click.command("learner")
-@with_settings(bus=BusSettings, store=StoreSettings, runner=RunnerSettings, learner=LearnerSettings)
-def command(bus: Given, store: Given, runner: Given, learner: Given) -> None:
+@with_settings(
+    bus=BusSettings,
+    store=StoreSettings,
+    runner=RunnerSettings,
+    learner=LearnerSettings,
+    http=HttpSettings,
+)
+def command(bus: Given, store: Given, runner: Given, learner: Given, http: Given) -> None:
     """Learn from the ticks on Kafka. Learners share the symbols among them.
 
     The method's flags begin a new run. Change a running one with tickwise set.
@@ -21,11 +28,13 @@ def command(bus: Given, store: Given, runner: Given, learner: Given) -> None:
     if not store.get("store"):
         raise InputError("A learner needs a place for checkpoints. Give --store mongodb://HOST/DB.")
 
-    from tickwise.service.observer import Observer
+    from tickwise.cli.listening import listening
+    from tickwise.service.metrics import Metrics
     from tickwise.service.roles import Roles
 
     start_log()
-    observer = Observer()
+    observer = Metrics(["learner"])
     announce_compiling(observer.notice)
     roles = Roles(BusSettings(**bus), StoreSettings(**store), observer, stop)
-    roles.learner(learner, RunnerSettings(**runner))
+    with listening("learner", http, observer):
+        roles.learner(learner, RunnerSettings(**runner))

@@ -20,6 +20,7 @@ COMMANDS = {
     "streamer": "Send a source's ticks to Kafka.",
     "learner": "Learn from the ticks on Kafka.",
     "pricer": "Price the forecasts on Kafka.",
+    "serve": "Serve the live page and the HTTP API for a run on Kafka.",
     "watch": "Subscribe to the estimates on Kafka.",
     "set": "Change the settings of running learners and pricers.",
     "history": "Query, export, pause, resume or fork a stored run.",

@@ -25,6 +25,8 @@ ALL_SETTINGS = (
     "tickwise.service.settings:BusSettings",
     "tickwise.service.settings:StoreSettings",
     "tickwise.service.settings:RunnerSettings",
+    "tickwise.service.settings:WatchSettings",
+    "tickwise_infra.http.settings:HttpSettings",
 )
 Given = dict[str, Any]
 

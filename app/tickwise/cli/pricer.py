@@ -4,13 +4,20 @@ import click
 
 from tickwise.cli.options import Given, with_settings
 from tickwise.cli.process import announce_compiling, start_log, stop_on_signals
-from tickwise.service.settings import BusSettings, StoreSettings
+from tickwise.service.settings import BusSettings, StoreSettings, WatchSettings
+from tickwise_infra.http.settings import HttpSettings
 from tickwise_pricer.settings import PricerSettings
 
 
 @click.command("pricer")
-@with_settings(bus=BusSettings, store=StoreSettings, pricer=PricerSettings)
-def command(bus: Given, store: Given, pricer: Given) -> None:
+@with_settings(
+    bus=BusSettings,
+    store=StoreSettings,
+    pricer=PricerSettings,
+    http=HttpSettings,
+    watch=WatchSettings,
+)
+def command(bus: Given, store: Given, pricer: Given, http: Given, watch: Given) -> None:
     """Price the forecasts on Kafka. Pricers share the symbols among them.
 
     All pricers follow the pricing flags that were given last, and tickwise set overrules those.
@@ -19,10 +26,12 @@ def command(bus: Given, store: Given, pricer: Given) -> None:
     stop = stop_on_signals()
     PricerSettings(**pricer)
 
-    from tickwise.service.observer import Observer
+    from tickwise.cli.listening import listening
+    from tickwise.service.metrics import Metrics
     from tickwise.service.roles import Roles
 
     start_log()
-    observer = Observer()
+    observer = Metrics(["pricer"], **watch)
     announce_compiling(observer.notice)
-    Roles(BusSettings(**bus), StoreSettings(**store), observer, stop).pricer(pricer)
+    with listening("pricer", http, observer):
+        Roles(BusSettings(**bus), StoreSettings(**store), observer, stop).pricer(pricer)

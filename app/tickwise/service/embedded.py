@@ -41,10 +41,10 @@ class Embedded:
         stop: threading.Event,
         price_every: int | None = None,
     ) -> None:
-        self._bus, self._observer, self._stop = MemoryBus(topics()), observer, stop
-        self._learner = Learner(self._bus, archive, learner_flags, settings, observer)
-        self._pricer = Pricer(self._bus, archive, observer)
-        self._terms = PricingTerms(self._bus, observer)
+        self.bus, self._observer, self._stop = MemoryBus(topics()), observer, stop
+        self._learner = Learner(self.bus, archive, learner_flags, settings, observer)
+        self._pricer = Pricer(self.bus, archive, observer)
+        self._terms = PricingTerms(self.bus, observer)
         self._terms.offer(Change(origin="flags", values=pricer_flags))
         self._growth = 1 if price_every else 2
         # These are stated for the end of a replay, and mean nothing along the way.
@@ -108,7 +108,7 @@ class Embedded:
             pricing.result()
 
     def _learn(self, ticks: Ticks, kind: str) -> None:
-        send_ticks(self._bus, ticks, kind)
+        send_ticks(self.bus, ticks, kind)
         self._learner.learn(0)
         while (self._learner.paused or self._learner.behind()) and not self._stop.is_set():
             self._learner.learn(0)

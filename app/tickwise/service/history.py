@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import msgspec
@@ -16,7 +17,9 @@ from tickwise_infra.store import EARLIEST, LATEST, Record, Store
 from tickwise_learner.ensemble import Ensemble
 from tickwise_learner.packing import unpack
 from tickwise_learner.settings import changed
+from tickwise_pricer.estimates import Chain
 from tickwise_pricer.estimates import decode as decode_chain
+from tickwise_streamer.clock import to_time
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.messages import decode_ticks
 
@@ -29,12 +32,24 @@ class Selection:
     since: int = EARLIEST
     until: int = LATEST
 
+    @classmethod
+    def between(cls, symbol: str | None, since: str | None, until: str | None) -> "Selection":
+        """A date alone takes in that whole day."""
+
+        def moment(text: str | None, time_of_day: str, unbounded: int) -> int:
+            if text and len(text) == len(date.min.isoformat()):
+                text += time_of_day
+            return to_time(text) if text else unbounded
+
+        start = moment(since, "T00:00:00Z", EARLIEST)
+        return cls(symbol, start, moment(until, "T23:59:59.999999Z", LATEST))
+
 
 def runs(store: Store) -> Iterator[pl.DataFrame]:
     for record in store.read(RUNS):
         run = unpack(record.data, Run)
         row = {"run": record.key, "time": record.time, "paused": run.paused, "parent": run.parent}
-        yield _frame([row])
+        yield timed_frame([row])
 
 
 def find_run(store: Store, settings: StoreSettings) -> Archive:
@@ -59,22 +74,25 @@ def prices(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
                 newest, kept[row] = position, wanted.since <= position[0] <= wanted.until
         last[record.key], ticks = newest, ticks[kept]
         if len(ticks):
-            yield _frame({"time": ticks.time, "symbol": record.key, "price": ticks.price})
+            yield timed_frame({"time": ticks.time, "symbol": record.key, "price": ticks.price})
 
 
 def snapshots(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
     for record in _select(archive, archive.snapshots, wanted):
         ensemble = Ensemble.restore(record.data)
         row = asdict(ensemble.status())
-        del row["counts"], row["notices"]
-        yield _frame([row | {"fingerprint": ensemble.fingerprint()}])
+        del row["counts"], row["notices"], row["window_weights"], row["pit_histogram"]
+        yield timed_frame([row | {"fingerprint": ensemble.fingerprint()}])
 
 
 def estimates(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
     for record in _select(archive, archive.estimates, wanted):
-        rows = decode_chain(record.data).rows()
-        if rows:
-            yield _frame([row | {"time": record.time} for row in rows]).drop("boundary")
+        yield from chain_frames(decode_chain(record.data))
+
+
+def chain_frames(chain: Chain) -> Iterator[pl.DataFrame]:
+    if rows := chain.rows():
+        yield timed_frame([row | {"time": chain.time} for row in rows]).drop("boundary")
 
 
 def settings(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
@@ -91,7 +109,9 @@ def settings(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
             head = {"time": change.id, "role": role, "origin": change.origin}
             for name, value in change.values.items():
                 text = msgspec.json.encode(value).decode()
-                yield _frame([head | {"symbol": change.symbol, "setting": name, "value": text}])
+                yield timed_frame(
+                    [head | {"symbol": change.symbol, "setting": name, "value": text}]
+                )
 
 
 def set_paused(archive: Archive, paused: bool) -> None:
@@ -131,5 +151,5 @@ def _select(archive: Archive, table: str, wanted: Selection) -> Iterator[Record]
     return archive.store.read(table, wanted.symbol, wanted.since, wanted.until)
 
 
-def _frame(data: Any) -> pl.DataFrame:
+def timed_frame(data: Any) -> pl.DataFrame:
     return pl.DataFrame(data, infer_schema_length=None).with_columns(pl.col("time").cast(_TIME))

@@ -49,6 +49,7 @@ class Learner:
         self._backlog: deque[Message] = deque()
         self._unsaved_ticks = 0
         self._unpublished: set[str] = set()
+        self._arrivals: dict[str, int] = {}
         self._published_at: dict[str, float] = {}
         self._checkpointing = Pace(settings.checkpoint_seconds)
         self._publishing, self._asking, self._expiring = Pace(1), Pace(1), Pace(600)
@@ -68,6 +69,7 @@ class Learner:
         """Work through waiting messages for a moment, and checkpoint if it is time."""
         self._follow_group()
         self._follow_pause()
+        self._observer.stepped("learner", len(self._backlog) + self._reader.lag())
         if self.paused:
             time.sleep(_STEP_SECONDS)
             return
@@ -91,8 +93,9 @@ class Learner:
         if ensemble := self.ensemble(symbol):
             self._published_at[symbol] = time.monotonic()
             status = ensemble.status()
+            arrival = str(self._arrivals.pop(symbol, ""))
             if status.ready:
-                self._bus.send(FORECASTS, symbol, pack(ensemble.forecast()))
+                self._bus.send(FORECASTS, symbol, pack(ensemble.forecast()), arrival)
             self._bus.send(STATUSES, symbol, msgspec.json.encode(status))
             self._observer.status(status)
 
@@ -103,6 +106,7 @@ class Learner:
             self._archive.save(self._partitions.values())
             self._member.commit(self._offsets())
             self._unsaved_ticks = 0
+        self._observer.checkpointed()
         if self._expiring.due():
             with self._expiring:
                 self._archive.expire()
@@ -120,6 +124,7 @@ class Learner:
             self._change(partition, message)
             return
         for ticks in self._intake.admit(message):
+            began = time.perf_counter()
             try:
                 partition.check_room(ticks.symbol, self._room)
                 partition.learn(ticks)
@@ -128,7 +133,8 @@ class Learner:
             else:
                 self._unpublished.add(ticks.symbol)
                 self._unsaved_ticks += len(ticks)
-                self._observer.learned(len(ticks))
+                self._arrivals[ticks.symbol] = message.arrival
+                self._observer.learned(ticks, time.perf_counter() - began)
 
     def _change(self, partition: Partition, message: Message) -> None:
         try:
@@ -166,6 +172,8 @@ class Learner:
         if numbers == self._partitions.keys():
             return
         self.checkpoint()
+        for number in self._partitions.keys() - numbers:
+            self._observer.released(self._partitions[number].ensembles)
         kept = {number: self._partitions[number] for number in numbers & self._partitions.keys()}
         self._partitions = kept
         self._partitions |= {number: self._load(number) for number in numbers - kept.keys()}

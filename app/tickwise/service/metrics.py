@@ -1,16 +1,20 @@
-"""The observer that measures."""
+"""The observer that measures.
+
+The loops only add to plain numbers. Those become metrics when they are scraped.
+"""
 
 import time
-from collections import Counter as Tally
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, Metric
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from tickwise.service.observer import Observer
-from tickwise.service.symbol_metrics import SymbolMetrics
+from tickwise.service.symbol_metrics import SymbolMetrics, family
 from tickwise_infra.health import Health
+from tickwise_infra.spread import Spread
 from tickwise_learner.status import Status
 from tickwise_pricer.estimates import Chain
 from tickwise_streamer.source import Source
@@ -19,6 +23,10 @@ from tickwise_streamer.ticks import Ticks
 _SECONDS = [round(step * 10.0**power, 9) for power in range(-3, 2) for step in (1, 2.5, 5)]
 _TICK_SECONDS = [round(step * 10.0**power, 9) for power in range(-8, -1) for step in (1, 3)]
 _DEAD_LETTERS = ("future", "oversized", "refused", "unreadable")
+_FEED_COUNTS = [
+    ("feed_reconnects_total", "reconnections", "Connections to feeds that were lost."),
+    ("feed_missed_trades", "missed", "Trades that a feed has numbered, and not delivered."),
+]
 
 
 class Metrics(Observer, Collector):
@@ -35,77 +43,43 @@ class Metrics(Observer, Collector):
         sources: Sequence[Source] = (),
     ) -> None:
         super().__init__()
-        self._main_loop, self._shown, self._sources = loops[0], shown or Observer(), sources
-        self._symbols, self._checkpointed_at = SymbolMetrics(watch), time.monotonic()
+        self._shown, self._sources = shown or Observer(), sources
+        self._loops, self._symbols = loops, SymbolMetrics(watch)
+        self._counts, self._lags = Counter[str](), dict[str, int]()
+        self._checkpointed_at = time.monotonic()
+        self._tick_seconds = Spread(_TICK_SECONDS)
+        self._pricing_seconds, self._latency = Spread(_SECONDS), Spread(_SECONDS)
         self.health, self.registry = Health(), CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.registry.register(self._symbols)
         self.registry.register(self)
 
-        def registry(loop: str) -> CollectorRegistry | None:
-            return self.registry if loop in loops else None
-
-        self._lag = Gauge(
-            "tickwise_lag_messages",
-            "Messages that wait for a loop.",
-            ["loop"],
-            registry=self.registry,
-        )
-        self._outages = Counter(
-            "tickwise_outages",
-            "Failed attempts to reach Kafka or the store.",
-            registry=self.registry,
-        )
-        self._sent = Counter(
-            "tickwise_ticks_sent", "Ticks that Kafka has confirmed.", registry=registry("streamer")
-        )
-        self._learned = Counter(
-            "tickwise_ticks_learned",
-            "Ticks that have been through a learner, rejected ones too.",
-            registry=registry("learner"),
-        )
-        self._tick_seconds = Histogram(
-            "tickwise_tick_seconds",
-            "The time to learn a tick, as the mean of each batch.",
-            buckets=_TICK_SECONDS,
-            registry=registry("learner"),
-        )
-        Gauge(
-            "tickwise_checkpoint_age_seconds",
-            "Time since the last checkpoint, or since the start.",
-            registry=registry("learner"),
-        ).set_function(lambda: time.monotonic() - self._checkpointed_at)
-        self._chains = Counter(
-            "tickwise_chains", "Chains published, refreshed ones too.", registry=registry("pricer")
-        )
-        self._pricing_seconds = Histogram(
-            "tickwise_pricing_seconds",
-            "The time to price a chain in full.",
-            buckets=_SECONDS,
-            registry=registry("pricer"),
-        )
-        self._latency = Histogram(
-            "tickwise_tick_to_estimate_seconds",
-            "From a tick's arrival on the bus to the first estimates that name it.",
-            buckets=_SECONDS,
-            registry=registry("pricer"),
-        )
-
     def collect(self) -> Iterator[Metric]:
-        letters = CounterMetricFamily(
-            "tickwise_dead_letters", "Messages that a learner refused.", labels=["reason"]
-        )
-        for reason, count in (dict.fromkeys(_DEAD_LETTERS, 0) | dict(self.dead_letters)).items():
-            letters.add_metric([reason], count)
-        yield letters
-        if self._sources:
-            counts = sum((Tally(dict(each.counts)) for each in self._sources), Tally[str]())
-            yield CounterMetricFamily(
-                "tickwise_feed_reconnects", "Connections to feeds lost.", counts["reconnections"]
+        def counter(name: str, text: str) -> Metric:
+            return family(f"{name}_total", text, [({}, self._counts[name])])
+
+        lags = (({"loop": loop}, lag) for loop, lag in self._lags.copy().items())
+        yield family("lag_messages", "Messages that wait for a loop.", lags)
+        yield counter("outages", "Failed attempts to reach Kafka or the store.")
+        if "streamer" in self._loops:
+            yield counter("ticks_sent", "Ticks that Kafka has confirmed.")
+        if "learner" in self._loops:
+            yield counter("ticks_learned", "Ticks that a learner has taken, rejected ones too.")
+            yield self._tick_seconds.family("tickwise_tick_seconds", "A batch's mean time a tick.")
+            age = time.monotonic() - self._checkpointed_at
+            yield family("checkpoint_age_seconds", "Time since the last checkpoint.", [({}, age)])
+            letters = (({"reason": why}, self.dead_letters[why]) for why in _DEAD_LETTERS)
+            yield family("dead_letters_total", "Messages that a learner refused.", letters)
+        if "pricer" in self._loops:
+            yield counter("chains", "Chains published, refreshed ones too.")
+            yield self._pricing_seconds.family("tickwise_pricing_seconds", "Time of full pricings.")
+            yield self._latency.family(
+                "tickwise_tick_to_estimate_seconds",
+                "From a tick's arrival on the bus to the first estimates that name it.",
             )
-            yield CounterMetricFamily(
-                "tickwise_feed_missed_trades", "Trades that never came.", max(0, counts["missed"])
-            )
+        for name, key, text in _FEED_COUNTS if self._sources else []:
+            count = sum(source.counts.get(key, 0) for source in self._sources)
+            yield family(name, text, [({}, count)])
 
     def notice(self, text: str) -> None:
         self._shown.notice(text)
@@ -120,22 +94,23 @@ class Metrics(Observer, Collector):
         self._symbols.release(symbols)
 
     def stepped(self, loop: str, lag: int) -> None:
-        if loop == self._main_loop:
+        if loop == self._loops[0]:
             self.health.tried(True)
-        self._lag.labels(loop).set(lag)
+        self._lags[loop] = lag
 
     def outage(self) -> None:
         self.health.tried(False)
-        self._outages.inc()
+        self._counts["outages"] += 1
         # Its partitions go to others, or come back with the next assignment.
         self._symbols.release([*self._symbols.statuses, *self._symbols.chains])
 
     def sent(self, ticks: int) -> None:
-        self._sent.inc(ticks)
+        self._counts["ticks_sent"] += ticks
 
     def learned(self, ticks: Ticks, seconds: float) -> None:
-        self._learned.inc(len(ticks))
-        self._tick_seconds.observe(seconds / len(ticks))
+        count = len(ticks.time)
+        self._counts["ticks_learned"] += count
+        self._tick_seconds.observe(seconds / count)
         self._shown.learned(ticks, seconds)
 
     def checkpointed(self) -> None:
@@ -152,6 +127,6 @@ class Metrics(Observer, Collector):
         self._latency.observe(seconds)
 
     def chain(self, chain: Chain) -> None:
-        self._chains.inc()
-        self._symbols.take(chain)
+        self._counts["chains"] += 1
+        self._symbols.chains[chain.symbol] = time.monotonic(), chain
         self._shown.chain(chain)

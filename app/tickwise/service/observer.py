@@ -2,10 +2,12 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable
 
 from tickwise_learner.status import Status
 from tickwise_pricer.estimates import Chain
 from tickwise_streamer.errors import InputError
+from tickwise_streamer.ticks import Ticks
 
 log = logging.getLogger("tickwise")
 
@@ -25,8 +27,29 @@ class Observer:
     def assigned(self, role: str, partitions: frozenset[int]) -> None:
         self.notice(f"This {role} now has partitions {sorted(partitions)}.")
 
-    def learned(self, ticks: int) -> None:
-        """So many more ticks have been through a learner."""
+    def released(self, symbols: Iterable[str]) -> None:
+        """These symbols have moved to another process."""
+
+    def stepped(self, loop: str, lag: int) -> None:
+        """A loop has turned, and so many messages wait for it."""
+
+    def outage(self) -> None:
+        """Kafka or the store did not answer."""
+
+    def sent(self, ticks: int) -> None:
+        """Kafka has confirmed so many more ticks."""
+
+    def learned(self, ticks: Ticks, seconds: float) -> None:
+        """These ticks have been through a learner."""
+
+    def checkpointed(self) -> None:
+        """All that was learned is saved."""
+
+    def priced(self, seconds: float) -> None:
+        """A full pricing took so long."""
+
+    def answered(self, seconds: float) -> None:
+        """A tick has its first estimates, so long after it reached the bus."""
 
     def status(self, status: Status) -> None:
         """A symbol's learner has moved on."""

@@ -27,6 +27,7 @@ class Outages:
                 return None
 
     def report(self, error: Unavailable) -> None:
+        self._observer.outage()
         now = time.monotonic()
         if self._reported_at is None or now - self._reported_at > _REMINDER_SECONDS:
             self._observer.warning(f"{error} Retrying.")

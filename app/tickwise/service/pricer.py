@@ -30,6 +30,8 @@ class _Book:
     settings_revision: int = 0
     due: float = -math.inf
     problem: str = ""
+    arrival: int | None = None
+    """When the forecast's tick reached the bus, until it has estimates."""
 
 
 class Pricer:
@@ -65,6 +67,7 @@ class Pricer:
             # The first poll gave what was fetched before the last pricing began.
             messages += self._reader.poll(0.002)
         self._follow_terms()
+        self._observer.stepped("pricer", self._reader.lag())
         self._offsets.update({message.partition: message.offset + 1 for message in messages})
         self._member.commit(self._offsets)
         return {symbol for symbol in map(self._take, messages) if symbol}
@@ -77,8 +80,9 @@ class Pricer:
         book.settings_revision, settings = self._terms.of(symbol)
         book.due, book.pricer = time.monotonic() + settings.period, None
         # A new pricer each time, so that the chain depends on nothing but what it names.
-        pricer = SymbolPricer(settings)
+        pricer, began = SymbolPricer(settings), time.perf_counter()
         chain, encoded = self._publish(book, pricer.price(book.forecast))
+        self._observer.priced(time.perf_counter() - began)
         book.pricer, book.problem = pricer, ""
         self._archive.keep_chain(chain, encoded, settings)
 
@@ -94,6 +98,9 @@ class Pricer:
         chain = msgspec.structs.replace(chain, settings_revision=book.settings_revision)
         encoded = encode(chain)
         self._bus.send(ESTIMATES, chain.symbol, encoded)
+        if book.arrival:
+            self._observer.answered(max(0, time.time_ns() - book.arrival) / 1e9)
+            book.arrival = None
         self._observer.chain(chain)
         return chain, encoded
 
@@ -123,6 +130,7 @@ class Pricer:
         ):
             return None  # From a learner that is repeating another's work.
         book.forecast = forecast
+        book.arrival = int(message.kind) if message.kind.isdecimal() else None
         self._waiting.setdefault(forecast.symbol, book)
         return forecast.symbol
 
@@ -148,4 +156,5 @@ class Pricer:
             if self._bus.partition_of(FORECASTS, symbol) not in numbers:
                 del self._books[symbol]
                 self._waiting.pop(symbol, None)
+                self._observer.released([symbol])
         self._observer.assigned("pricer", numbers)

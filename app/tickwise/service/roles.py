@@ -46,8 +46,8 @@ class Roles:
             return Router(bus, self._observer)
 
         with ThreadPoolExecutor(1) as pool:
-            routing = pool.submit(self._serve, router, None)
-            self._serve(learner, self._store.store)
+            routing = pool.submit(self.serve, router, None)
+            self.serve(learner, self._store.store)
             routing.result()
 
     def pricer(self, flags: dict[str, Any]) -> None:
@@ -60,9 +60,9 @@ class Roles:
                 unsent.clear()
             return Pricer(bus, archive, self._observer)
 
-        self._serve(pricer, self._store.store)
+        self.serve(pricer, self._store.store)
 
-    def _serve(self, start: Callable[[Bus, Archive], Loop], address: str | None) -> None:
+    def serve(self, start: Callable[[Bus, Archive], Loop], address: str | None) -> None:
         outages = Outages(self._observer)
 
         def work() -> None:

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from tickwise_streamer.errors import InputError
 
 CLUSTER_RUN, EMBEDDED_RUN = "tickwise", "embedded"
+MOST_WATCHED = 20
 
 RunName = Annotated[
     str | None,
@@ -63,6 +64,16 @@ class RunnerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     max_symbols: Annotated[
         int, Meta(ge=1, description="The most symbols in a run. Each partition has an equal share.")
     ] = 2400
+
+
+class WatchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    watch: Annotated[
+        tuple[str, ...],
+        Meta(
+            max_length=MOST_WATCHED,
+            description=f"Symbols whose prices are metrics. By default the first {MOST_WATCHED}.",
+        ),
+    ] = ()
 
 
 def check_run_name(name: str | None) -> None:

@@ -42,7 +42,9 @@ def stream(
                 for number, ticks in unconfirmed:
                     send_ticks(bus, ticks, kind_of(sources[number]))
                 bus.flush()
-                confirmed += sum(len(ticks) for _, ticks in unconfirmed)
+                confirmed += (count := sum(len(ticks) for _, ticks in unconfirmed))
+                observer.sent(count)
+                observer.stepped("streamer", 0)
                 unconfirmed = None if stop.is_set() else next(arrivals, None)
 
     try:

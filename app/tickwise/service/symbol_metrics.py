@@ -4,15 +4,17 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, Sample
 from prometheus_client.registry import Collector
 
 from tickwise.service.settings import MOST_WATCHED
 from tickwise_learner.status import Status
 from tickwise_pricer.estimates import Chain, Estimate
+from tickwise_streamer.cleaning import SKIPPED
 
 WATCHED_MATURITIES = 4
 
+Labels = dict[str, str]
 Item = TypeVar("Item")
 Table = dict[str, tuple[str, Callable[[Item], float | None]]]
 
@@ -27,6 +29,12 @@ MODELS: Table[Status] = {
     "complexity_setpoint": ("The complexity that is aimed at.", lambda s: s.setpoint),
     "growths_total": ("Nodes added to networks.", lambda s: s.growths),
     "prunings_total": ("Nodes taken from networks.", lambda s: s.prunings),
+}
+CHAINS: Table[Chain] = {
+    "estimate_stderr": (
+        "The largest standard error in the symbol's chain, in price.",
+        lambda chain: max([each.stderr for each in chain.estimates], default=None),
+    ),
 }
 WATCHED: Table[Estimate] = {
     "option_price": ("A watched option's estimate.", lambda e: e.price),
@@ -45,78 +53,62 @@ class SymbolMetrics(Collector):
         self._watch = watch
         self.statuses: dict[str, Status] = {}
         self.chains: dict[str, tuple[float, Chain]] = {}
-        self.errors: dict[str, float] = {}
-
-    def take(self, chain: Chain) -> None:
-        self.chains[chain.symbol] = time.monotonic(), chain
-        if not chain.refreshed or chain.symbol not in self.errors:
-            self.errors[chain.symbol] = max((each.stderr for each in chain.estimates), default=0)
+        """Each with the moment that it was published."""
 
     def release(self, symbols: Iterable[str]) -> None:
         for symbol in symbols:
-            for table in (self.statuses, self.chains, self.errors):
-                table.pop(symbol, None)
+            self.statuses.pop(symbol, None)
+            self.chains.pop(symbol, None)
 
     def collect(self) -> Iterator[Metric]:
         yield from self._models(self.statuses.copy())
         yield from self._prices(self.chains.copy())
 
     def _models(self, statuses: dict[str, Status]) -> Iterator[Metric]:
-        yield from _families(MODELS, ["symbol"], [([name], s) for name, s in statuses.items()])
-        yield _family(
-            "window_weight",
-            "A window's share of the forecast.",
-            ["symbol", "window"],
-            (([n, str(w)], x) for n, s in statuses.items() for w, x in s.window_weights.items()),
+        yield from _families(MODELS, [({"symbol": name}, each) for name, each in statuses.items()])
+        weights = (
+            ({"symbol": name, "window": str(window)}, weight)
+            for name, each in statuses.items()
+            for window, weight in each.window_weights.items()
         )
-        yield _family(
-            "ticks_rejected_total",
-            "Ticks that a learner set aside or adjusted, since the run began.",
-            ["symbol", "reason"],
-            (([n, why], count) for n, s in statuses.items() for why, count in s.counts.items()),
+        yield family("window_weight", "A window's share of the forecast.", weights)
+        # A counter that began at 1 would hide its first reject from rate().
+        rejects = (
+            ({"symbol": name, "reason": reason}, count)
+            for name, each in statuses.items()
+            for reason, count in (dict.fromkeys(SKIPPED, 0) | each.counts).items()
         )
+        yield family("ticks_rejected_total", "Ticks set aside or adjusted in this run.", rejects)
 
     def _prices(self, chains: dict[str, tuple[float, Chain]]) -> Iterator[Metric]:
         now = time.monotonic()
-        yield _family(
-            "estimate_age_seconds",
-            "Time since the symbol's last estimates.",
-            ["symbol"],
-            (([name], now - at) for name, (at, _) in chains.items()),
-        )
-        yield _family(
-            "estimate_stderr",
-            "The largest standard error in the symbol's chain, in price.",
-            ["symbol"],
-            (([name], error) for name, error in self.errors.copy().items()),
-        )
-        watched = [name for name in self._watch or chains if name in chains][:MOST_WATCHED]
-        options = [row for name in watched for row in _at_the_money(chains[name][1])]
-        yield from _families(WATCHED, ["symbol", "right", "maturity"], options)
+        ages = (({"symbol": name}, now - at) for name, (at, _) in chains.items())
+        yield family("estimate_age_seconds", "Time since the symbol's last estimates.", ages)
+        yield from _families(CHAINS, [({"symbol": name}, c) for name, (_, c) in chains.items()])
+        watched = [name for name in dict.fromkeys(self._watch or chains) if name in chains]
+        options = [row for name in watched[:MOST_WATCHED] for row in _at_the_money(chains[name][1])]
+        yield from _families(WATCHED, options)
 
 
-def _at_the_money(chain: Chain) -> Iterator[tuple[list[str], Estimate]]:
+def family(name: str, text: str, rows: Iterable[tuple[Labels, float | None]]) -> Metric:
+    """A counter if it is named as one, and otherwise a gauge."""
+    name = f"tickwise_{name}"
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    metric = kind(name, text)
+    metric.samples = [Sample(name, labels, value) for labels, value in rows if value is not None]
+    return metric
+
+
+def _families(table: Table[Item], items: list[tuple[Labels, Item]]) -> Iterator[Metric]:
+    for name, (text, read) in table.items():
+        yield family(name, text, ((labels, read(item)) for labels, item in items))
+
+
+def _at_the_money(chain: Chain) -> Iterator[tuple[Labels, Estimate]]:
     """Labelled by the rank of their maturity, as strikes and dates would grow without bound."""
     maturities = sorted({each.years for each in chain.estimates})[:WATCHED_MATURITIES]
     nearest_last = sorted(chain.estimates, key=lambda each: -abs(each.strike - chain.spot))
     for (right, years), each in {(each.right, each.years): each for each in nearest_last}.items():
         if years in maturities:
-            yield [chain.symbol, right, str(maturities.index(years) + 1)], each
-
-
-def _families(
-    table: Table[Item], labels: list[str], items: list[tuple[list[str], Item]]
-) -> Iterator[Metric]:
-    for name, (text, read) in table.items():
-        yield _family(name, text, labels, ((values, read(item)) for values, item in items))
-
-
-def _family(
-    name: str, text: str, labels: list[str], rows: Iterable[tuple[list[str], float | None]]
-) -> Metric:
-    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-    family = kind(f"tickwise_{name}", text, labels=labels)
-    for values, value in rows:
-        if value is not None:
-            family.add_metric(values, value)
-    return family
+            rank = str(maturities.index(years) + 1)
+            yield {"symbol": chain.symbol, "right": right, "maturity": rank}, each

@@ -1,6 +1,8 @@
 global:
   scrape_interval: 2s
 
+rule_files: [alerts.yml]
+
 scrape_configs:
   - job_name: tickwise
     file_sd_configs:

@@ -94,7 +94,9 @@ def application(endpoints: Sequence[Endpoint], bad_input: type[Exception]) -> St
 
 def describe(endpoints: Sequence[Endpoint], info: Mapping[str, str]) -> dict[str, Any]:
     types = [Problem, *(t for e in endpoints for t in (e.takes.get("body"), e.reply) if t)]
-    found, schemas = msgspec.json.schema_components(types, "#/components/schemas/{name}")
+    found, schemas = msgspec.json.schema_components(
+        types, ref_template="#/components/schemas/{name}"
+    )
 
     def content(kind: Any, media: str = JSON) -> dict[str, Any]:
         return {media: {"schema": found[types.index(kind)]} if kind else {}}
@@ -102,7 +104,8 @@ def describe(endpoints: Sequence[Endpoint], info: Mapping[str, str]) -> dict[str
     paths: dict[str, dict[str, Any]] = {}
     for each in endpoints:
         summary, _, description = (inspect.getdoc(each.handler) or "").partition("\n\n")
-        reply = {media: {} for media in each.media} | content(each.reply, each.media[0])
+        reply = content(each.reply, each.media[0])
+        reply.update((media, {}) for media in each.media[1:])
         operation = paths.setdefault(each.path, {})[each.method.lower()] = {
             "operationId": each.handler.__name__,
             "summary": summary,

@@ -1,0 +1,147 @@
+"""What the API knows: each symbol's latest status, forecast and chain, as read from the bus."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from tickwise.service.observer import Observer
+from tickwise.service.pricing_terms import PricingTerms
+from tickwise.service.subscription import rank_of
+from tickwise.service.topics import ESTIMATES, FORECASTS, STATUSES
+from tickwise.web.fan import Fan
+from tickwise_infra.bus import Bus, Message
+from tickwise_infra.http.broadcast import Broadcast
+from tickwise_infra.http.endpoints import Refusal
+from tickwise_learner.forecast import Forecast
+from tickwise_learner.packing import unpack
+from tickwise_learner.status import Status
+from tickwise_pricer.estimates import Chain, decode, encode
+from tickwise_pricer.settings import PricerSettings
+from tickwise_streamer.clock import MINUTE
+from tickwise_streamer.errors import InputError
+from tickwise_streamer.ticks import Ticks
+
+TRAIL_POINTS = 240
+
+Points = deque[tuple[int, float]]
+"""Times and prices."""
+
+
+@dataclass
+class Listing:
+    symbol: str
+    status: Status | None = None
+    chain: Chain | None = None
+    priced_at: int = 0
+    """When the chain reached the bus, in nanoseconds since 1970."""
+    packed: bytes = b""
+    """The forecast, which is unpacked only for those who ask."""
+    trail: Points = field(default_factory=lambda: deque(maxlen=TRAIL_POINTS))
+    unpublished: Points = field(default_factory=lambda: deque(maxlen=TRAIL_POINTS))
+    """Ticks since the status, where the learner is in this process."""
+    fan: tuple[float, Fan] | None = None
+    """When it was last drawn, and as what."""
+
+    @property
+    def estimate_age(self) -> float | None:
+        return max(0, time.time_ns() - self.priced_at) / 1e9 if self.chain else None
+
+    def extend_trail(self, status: Status) -> None:
+        """A replay races ahead between two statuses, so its own ticks fill the gap."""
+        points = []
+        while self.unpublished and self.unpublished[0][0] <= status.time:
+            points.append(self.unpublished.popleft())
+        racing = not self.trail or status.time - self.trail[-1][0] > MINUTE
+        for point in [*(points[:-1] if racing else []), (status.time, status.spot)]:
+            if status.time and (not self.trail or point[0] > self.trail[-1][0]):
+                self.trail.append(point)
+
+    def forecast(self) -> Forecast:
+        if not self.packed:
+            raise Refusal(409, f"{self.symbol} is warming up. Try again once it is ready.")
+        return unpack(self.packed, Forecast)
+
+
+class Board:
+    def __init__(self) -> None:
+        self.events = Broadcast()
+        self.listings: dict[str, Listing] = {}
+        self.terms: PricingTerms | None = None
+        self.lock = threading.Lock()
+        """For the terms and the trails."""
+
+    def find(self, symbol: str | None) -> Listing:
+        """The symbol's listing. It need not be named if it is the only one."""
+        if symbol is None and len(self.listings) == 1:
+            [symbol] = self.listings
+        if symbol not in self.listings:
+            problem = "Name a symbol" if symbol is None else "There is no such symbol"
+            raise Refusal(404, f"{problem}. /symbols lists the {len(self.listings):,} there are.")
+        return self.listings[symbol]
+
+    def chosen(self, symbol: str | None) -> list[Listing]:
+        return [self.find(symbol)] if symbol else [e for _, e in sorted(self.listings.items())]
+
+    def pricer_settings(self, symbol: str) -> PricerSettings:
+        with self.lock:
+            return self.terms.of(symbol)[1] if self.terms else PricerSettings()
+
+    def take_ticks(self, ticks: Ticks) -> None:
+        times, prices = ticks.time[-TRAIL_POINTS:].tolist(), ticks.price[-TRAIL_POINTS:].tolist()
+        with self.lock:
+            self._listing(ticks.symbol).unpublished.extend(zip(times, prices, strict=True))
+
+    def take_forecast(self, message: Message) -> None:
+        self._listing(message.key).packed = message.value
+
+    def take_status(self, message: Message) -> None:
+        status = msgspec.json.decode(message.value, type=Status)
+        listing = self._listing(status.symbol)
+        if not listing.status or listing.status.revision < status.revision:
+            listing.status = status
+            with self.lock:
+                listing.extend_trail(status)
+            self.events.publish("status", status.symbol, msgspec.json.encode(status))
+
+    def take_chain(self, message: Message) -> None:
+        chain = decode(message.value)
+        listing = self._listing(chain.symbol)
+        if not listing.chain or rank_of(listing.chain) < rank_of(chain):
+            listing.chain, listing.priced_at = chain, message.arrival
+            self.events.publish("chain", chain.symbol, encode(chain))
+
+    def _listing(self, symbol: str) -> Listing:
+        return self.listings.get(symbol) or self.listings.setdefault(symbol, Listing(symbol))
+
+
+class BoardReader:
+    """The loop that keeps a board current."""
+
+    def __init__(self, board: Board, bus: Bus, observer: Observer) -> None:
+        self._board, self._observer = board, observer
+        self._terms = board.terms = PricingTerms(bus, observer)
+        self._readers = {topic: bus.reader(topic) for topic in (ESTIMATES, FORECASTS, STATUSES)}
+        for topic, reader in self._readers.items():
+            reader.seek(bus.layout(topic).starts)
+
+    def step(self, timeout: float) -> None:
+        self._read(ESTIMATES, self._board.take_chain, timeout)
+        self._read(FORECASTS, self._board.take_forecast, 0)
+        self._read(STATUSES, self._board.take_status, 0)
+        with self._board.lock:
+            self._terms.read()
+        self._observer.stepped("server", sum(each.lag() for each in self._readers.values()))
+
+    def finish(self) -> None:
+        """It has sent nothing."""
+
+    def _read(self, topic: str, take: Callable[[Message], None], timeout: float) -> None:
+        for message in self._readers[topic].poll(timeout):
+            try:
+                take(message)
+            except (InputError, msgspec.DecodeError) as error:
+                self._observer.warning(f"Ignoring a message on {topic}: {error}")
