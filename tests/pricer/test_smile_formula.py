@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.mathtext import MathTextParser
 from scipy.optimize import least_squares
-from smile_checks import faults, numpy_vol
 
+from smile_checks import faults, numpy_vol
 from tickwise_pricer.smile import baselines
 from tickwise_pricer.smile.formula import Formula
 from tickwise_pricer.smile.surface import Surface

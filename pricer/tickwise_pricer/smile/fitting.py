@@ -122,7 +122,7 @@ def _descend(
     rows[count] = _RESIDUAL
     columns, best, step = rows[: count + 1], bench.vectors[0], bench.vectors[1]
     current, trial = bench.matrices[0], bench.matrices[1]
-    loss, error, damping = math.inf, math.inf, 1e-3
+    loss, error, damping = math.inf, math.inf, 1e-5
     for attempt in range(effort.steps):
         load(code, numbers, bench.values)
         misfit = _linearise(code, quotes, probes, watch, stiffness, columns, trial, bench)
@@ -136,8 +136,8 @@ def _descend(
         else:
             damping *= 12
         hope = max(loss - _solve(current, count, damping, best, step, bench.matrices[2]), 0.0)
-        # Most formulas are dropped here, after a step or two: four such gains would not do.
-        if not hope < (1 - effort.tolerance) * loss or loss * (hope / loss) ** 4 > bar:
+        # Most formulas are dropped here, after a step or two: three such gains would not do.
+        if not hope < (1 - effort.tolerance) * loss or loss * (hope / loss) ** 3 > bar:
             break
         for i in range(count):
             numbers[rows[i]] = best[i] + step[i]

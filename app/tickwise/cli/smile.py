@@ -1,0 +1,170 @@
+"""``tickwise smile``: find a formula for the implied volatility surface."""
+
+import math
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from tickwise.cli.options import Given, with_settings
+from tickwise_pricer.quotes.settings import QuoteSettings
+from tickwise_pricer.smile.settings import SearchSettings
+from tickwise_streamer.errors import InputError
+
+if TYPE_CHECKING:
+    from tickwise_pricer.smile.front import Front
+    from tickwise_pricer.smile.surface import Surface
+    from tickwise_pricer.smile.tape import Doubles
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+@click.group("smile")
+def command() -> None:
+    """Find a formula for the implied volatility surface, free of arbitrage."""
+
+
+@command.command()
+@click.argument("file")
+@click.option("--predict", metavar="FILE", help="Print its rows as CSV, with model_vol added.")
+@click.option("--save", type=_FILE, help="A JSON file to keep the formulas in.")
+@click.option("--plot", type=_FILE, help="A PNG, SVG or PDF file to draw the fit in.")
+@click.option("--latex", is_flag=True, help="Write the formulas in LaTeX.")
+@click.option(
+    "--primitive", metavar="TEXT", multiple=True, help="Add one, as in 'wave(u) = sin(a*u)'."
+)
+@click.option("--learn-from", type=_FILE, multiple=True, help="An earlier search's saved file.")
+@with_settings(settings=SearchSettings, quotes=QuoteSettings)
+def fit(
+    file: str,
+    predict: str | None,
+    save: Path | None,
+    plot: Path | None,
+    latex: bool,
+    primitive: tuple[str, ...],
+    learn_from: tuple[Path, ...],
+    settings: Given,
+    quotes: Given,
+) -> None:
+    """Search for formulas that fit FILE, and list them by size and error.
+
+    FILE is an option chain, or a table with expiry_years, forward, strike and mid_vol. Rows whose
+    split is "test" are scored and not fitted. The table to predict needs the first three columns.
+    """
+    import numpy as np
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from tickwise_pricer.smile.front import load
+    from tickwise_pricer.smile.search import search
+    from tickwise_pricer.smile.tables import read_points, read_split
+
+    _check_outputs([save, plot], [file, predict])
+    if plot and plot.suffix.lower() not in _PICTURES:
+        raise InputError(f"{plot}: end the plot's name in one of {', '.join(_PICTURES)}.")
+    train, test = read_split(file, QuoteSettings(**quotes), _notify)
+    points = read_points(predict) if predict else None
+    examples = [example for path in learn_from for example in load(path).examples()]
+    places = [*([(test.t, test.k)] if test else []), *([_place(points)] if points else [])]
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Starting (the first search compiles)", total=1)
+        front = search(
+            train,
+            SearchSettings(**settings),
+            primitives=primitive,
+            examples=examples,
+            cover=np.hstack(places) if places else None,
+            report=lambda done, rmse: bar.update(
+                task, completed=done, description=f"Error {100 * rmse:.3f} points"
+            ),
+        )
+    if save:
+        front.save(save)
+    click.echo("\n".join(_summary(front, train, test, latex)), err=bool(points))
+    if points:
+        _print_prediction(front, points)
+    if plot:
+        from tickwise.report.smile import draw
+
+        draw(front, train, test).savefig(plot)
+
+
+@command.command("predict")
+@click.argument("saved", type=_FILE)
+@click.argument("file")
+def predict_saved(saved: Path, file: str) -> None:
+    """Print the expiry_years, forward and strike of FILE, with the SAVED formula's model_vol."""
+    from tickwise_pricer.smile.front import load
+    from tickwise_pricer.smile.tables import read_points
+
+    _print_prediction(load(saved), read_points(file))
+
+
+def _notify(notice: str) -> None:
+    click.echo(notice, err=True)
+
+
+def _check_outputs(outputs: list[Path | None], inputs: list[str | None]) -> None:
+    taken = [Path(name).resolve() for name in inputs if name]
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"{path} is named twice. Name another file to write.")
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise InputError(f"{path} cannot be written. Check its folder.")
+        taken.append(path.resolve())
+
+
+def _place(points: "dict[str, Doubles]") -> "tuple[Doubles, Doubles]":
+    import numpy as np
+
+    return points["expiry_years"], np.log(points["strike"]) - np.log(points["forward"])
+
+
+def _print_prediction(front: "Front", points: "dict[str, Doubles]") -> None:
+    import polars as pl
+
+    from tickwise_streamer.tables import write_csv
+
+    t, k = _place(points)
+    vols = pl.Series(front.best.vol(t, k), nan_to_null=True)
+    write_csv({**points, "model_vol": vols}, sys.stdout.buffer)
+    if outside := int((~front.region.holds(t, k)).sum()):
+        _notify(
+            f"{outside:,} rows lie beyond the range checked for arbitrage, and "
+            f"{vols.null_count():,} have no volatility. To cover them, fit with --predict."
+        )
+
+
+def _summary(
+    front: "Front", train: "Surface", test: "Surface | None", latex: bool
+) -> Iterator[str]:
+    from tickwise_pricer.smile import baselines
+    from tickwise_pricer.smile.formula import Formula
+
+    parts = [train, *([test] if test else [])]
+
+    def line(count: int, size: int | str, errors: list[float], text: str) -> str:
+        cells = "".join(f"{100 * e:>8.3f}" if math.isfinite(e) else f"{'-':>8}" for e in errors)
+        return f"{count:>10}{size:>6}{cells}  {text}"
+
+    def row(formula: Formula, text: str) -> str:
+        return line(len(formula.weights), formula.size, list(map(formula.rmse, parts)), text)
+
+    held_out = f", and held out {len(test):,}" if test else ""
+    yield f"Fitted {len(train):,} quotes{held_out}. Errors are RMSE in volatility points."
+    yield "t is in years, k = log(strike/forward) and x = k/sqrt(t).\n"
+    yield f"parameters  size   train{'    test' if test else ''}  formula"
+    for found in front.found:
+        yield row(found.formula, found.formula.latex if latex else str(found.formula))
+    yield "\nBaselines, not held free of arbitrage:"
+    if rts := baselines.rts(train):
+        yield row(rts, "RTS")
+    if slices := baselines.svi(train):
+        errors = [part.rmse(baselines.svi_vol(slices, part)) for part in parts]
+        yield line(5 * len(slices), "", errors, "SVI for each expiry")
+    yield f"\nRepeat this search with --seed {front.seed} --fits {front.fits}."
