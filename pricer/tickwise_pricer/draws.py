@@ -127,9 +127,9 @@ def _fill_words(
             point = u32(point ^ sobol[dimension, bit] * (changed >> bit & 1))
             bit += 1
         reached = gray
-        word = u32(~point) if index & paired else point
+        mirrored = u32(~point) if index & paired else point
         for replicate in range(REPLICATES):
-            words[np.uint64(row * REPLICATES + replicate)] = word ^ shifts[replicate]
+            words[np.uint64(row * REPLICATES + replicate)] = mirrored ^ shifts[replicate]
 
 
 @kernel

@@ -95,7 +95,7 @@ class Engine:
         return [tally.values() for tally in tallies]
 
     def _fitting_paths(self, precision: float) -> int:
-        """A rule's loss falls as one over the paths that fit it, and should be well in tolerance."""
+        """A rule's loss falls as one over the paths that fit it, and must be well in tolerance."""
         if self._model.paths < math.inf:
             wanted = self._model.paths / 3
         else:

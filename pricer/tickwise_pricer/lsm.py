@@ -124,7 +124,7 @@ def exercise_now(
     for c in range(len(hold)):
         payoff = signs[c] * (spot - strikes[c]) * date.exercisable
         carry = signs[c] * (date.spot_carry * spot + date.cash_carry * strikes[c] + date.drops)
-        added = 0.0
+        added = f32(0)
         if payoff > 0 and carry > 0:
             added, result[1, c] = exercise(f32(hold[c] - payoff), f32(date.between * carry))
         result[0, c] = max(hold[c] + added, payoff, 0.0)

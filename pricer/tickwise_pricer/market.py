@@ -52,8 +52,8 @@ class Market:
     def interest(self, years: Floats) -> Floats:
         """The log growth of money. Forward rates are flat between the curve's points."""
         last, rate = self._curve[-1]
-        known = [(0.0, 0.0)] + [(time, time * zero_rate) for time, zero_rate in self._curve]
-        inside: Floats = np.interp(years, *zip(*known, strict=True))
+        times, rates = np.array([(0, 0), *self._curve]).T
+        inside: Floats = np.interp(years, times, times * rates)
         return inside + rate * np.maximum(years - last, 0)
 
     def zero_rate(self, years: float) -> float:

@@ -172,5 +172,6 @@ def _expired(option: Option, market: Market, method: Method, model: PathModel) -
         option.right, option.style, float(option.strike), 0.0, payoff, stderr=0.0, low=band,
         high=band, delta=delta, gamma=zero, vega=zero, rho=zero, psi=zero, theta=zero, premium=0.0,
         exercise_now=payoff > 0, rate=market.zero_rate(0), paths=0, converged=True,
-        upper_bound=payoff if method.upper_bound else None, boundary=() if method.boundary else None,
+        upper_bound=payoff if method.upper_bound else None,
+        boundary=() if method.boundary else None,
     )  # fmt: skip

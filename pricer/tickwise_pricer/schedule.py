@@ -177,7 +177,7 @@ def plan(
     if model.step_years < math.inf:
         expiries = np.sort([trading_years(option) for option in options] + [times[-1]])
         served = expiries[expiries.searchsorted(times[1:] - _INSTANT)]
-        longest = np.maximum(model.step_years, served / _MOST_STEPS)
+        longest = np.maximum(model.step_years, served / _MOST_STEPS * (model.paths == math.inf))
         counts = np.append(0, np.ceil(np.diff(times) / longest - 0.02).clip(1).cumsum())
         times = np.interp(np.arange(counts[-1] + 1), counts, times)
     return times[1:] - times[:-1], [outline.on(times) for outline in outlines]
@@ -207,10 +207,10 @@ class _Outline:
         if option.exercise_dates:
             self.wanted = np.interp(part * option.years, self.years, self.trading)
             every = count // int(option.exercise_dates)
-            at = np.append(self.years, part[every - 1 :: every] * option.years)
+            years_at = np.append(self.years, part[every - 1 :: every] * option.years)
             trading_at = np.append(self.trading, self.wanted[every - 1 :: every])
-            order = at.argsort(kind="stable")
-            self.years, self.trading = at[order], trading_at[order]
+            order = years_at.argsort(kind="stable")
+            self.years, self.trading = years_at[order], trading_at[order]
         else:
             # Closer together at the start, where the spot is known, and at the payoff's kink.
             self.wanted = span * (part - _WARP / (2 * np.pi) * np.sin(2 * np.pi * part))

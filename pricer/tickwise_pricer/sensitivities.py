@@ -42,7 +42,8 @@ def greeks(maturity: Maturity, changes: dict[Bump, Floats]) -> list[Floats]:
 def band(maturity: Maturity, change: Floats, error: float) -> list[Floats]:
     """How far each price moves if the volatility is at either end of its 90% interval.
 
-    ``change``, under the first bump of either set, gives the slope. Black's formula gives the bend, which matters in the wings.
+    ``change``, under the first bump of either set, gives the slope.
+    Black's formula gives the bend, which matters in the wings.
     """
     first = maturity.dates(UNCHANGED)[0]
     forward = max(first["drift_left"] - first["drops_left"], 1e-9)

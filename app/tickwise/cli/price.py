@@ -1,5 +1,7 @@
 """``tickwise price``: value a table of options on models with known parameters."""
 
+import sys
+
 import click
 
 from tickwise.cli.options import Given, with_settings
@@ -46,6 +48,6 @@ def command(file: str, method: Given) -> None:
     if settings.boundary:
         points = ((f"{t:.6g}:{spot:.6g}" for t, spot in each.boundary or ()) for each in found)
         columns["boundary"] = list(map(";".join, points))
-    write_csv({"id": [case.id for case in cases], **columns}, click.get_binary_stream("stdout"))
+    write_csv({"id": [case.id for case in cases], **columns}, sys.stdout.buffer)
     if short := sum(not each.converged for each in found):
         console.print(f"The budget ran out before {short} of the prices reached the tolerance.")
