@@ -119,7 +119,7 @@ class KafkaBus:
 
     @cached_property
     def _producer(self) -> Any:
-        producer = KafkaProducer(
+        producer = _Producer(
             **self.config,
             enable_idempotence=True,
             # A message that expired while a later one got through would leave a gap.
@@ -131,7 +131,7 @@ class KafkaBus:
             max_request_size=MAX_BYTES,
             metrics_enabled=False,
         )
-        self._closing.callback(_abandon, producer)
+        self._closing.callback(producer.close, timeout=0)
         return producer
 
     def _confirm_oldest(self) -> None:
@@ -147,6 +147,11 @@ class KafkaBus:
                 self._admin.create_topics({name: _specification(topics[name])})
         self._admin.wait_for_topics(topics, TIMEOUT_MS)
         return {found["name"]: found for found in self._admin.describe_topics(list(topics))}
+
+
+class _Producer(KafkaProducer):  # type: ignore[misc]
+    def flush(self, timeout: float | None = None) -> None:
+        """Closing calls this, and with a broker down would fail here and leave its thread alive."""
 
 
 class _Reader:
@@ -206,11 +211,6 @@ def _specification(topic: Topic) -> dict[str, Any]:
         configs |= {"retention.ms": round(topic.days * day), "segment.ms": day}
     texts = {name: str(value) for name, value in configs.items()}
     return {"num_partitions": topic.partitions, "configs": texts}
-
-
-def _abandon(producer: Any) -> None:
-    with suppress(errors.KafkaTimeoutError):
-        producer.close(timeout=0)
 
 
 @lru_cache(maxsize=2**16)

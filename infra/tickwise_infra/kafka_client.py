@@ -1,5 +1,6 @@
 """How kafka-python's clients are configured, and what their failures mean."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -8,6 +9,7 @@ import msgspec
 from kafka import KafkaAdminClient, errors
 
 from tickwise_infra.errors import InfraError, Unavailable
+from tickwise_infra.secrets import redact
 
 TIMEOUT_MS = 5000
 
@@ -26,6 +28,25 @@ _PERMANENT = (
     errors.PolicyViolationError,
     errors.SaslAuthenticationFailedError,
 )
+
+
+class _Refusals(logging.Handler):
+    """Why a connection failed. The client only logs that, and later raises a bare timeout."""
+
+    _last = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for argument in record.args or ():
+            if isinstance(argument, Exception):
+                self._last = str(argument)
+
+    def take(self) -> str:
+        last, self._last = self._last, ""
+        return last
+
+
+_refusals = _Refusals(logging.WARNING)
+logging.getLogger("kafka.net.manager").addHandler(_refusals)
 
 
 def client_config(servers: str, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -61,6 +82,5 @@ def kafka_errors(config: Mapping[str, Any]) -> Iterator[None]:
         name = f"Kafka at {','.join(config['bootstrap_servers'])}"
         if isinstance(error, _PERMANENT):
             raise InfraError(f"{name} refuses: {error}.") from error
-        secured = config.get("security_protocol", "PLAINTEXT") != "PLAINTEXT"
-        doubt = ", or refuses these TLS or SASL settings" if secured else ""
-        raise Unavailable(f"{name} does not answer{doubt} ({type(error).__name__}).") from error
+        cause = _refusals.take() or type(error).__name__
+        raise Unavailable(f"Cannot reach {name}: {redact(cause).rstrip('.')}.") from error

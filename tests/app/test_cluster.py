@@ -173,7 +173,7 @@ def test_no_password_is_shown_or_stored(cluster):
         result = cluster.tickwise("learner", "--store", f"mongodb://{address}", check=False)
         assert (result.returncode, result.stderr.count("\n")) == (1, 1)
         assert "hunter2" not in result.stderr
-    wait_for(lambda: "TLS or SASL" in refused.log())
+    wait_for(lambda: "Cannot reach Kafka" in refused.log())
     wait_for(cluster.caught_up)
     assert "hunter2" not in cluster.tickwise("history", "settings").stdout
     assert all("hunter2" not in process.log() for process in cluster.processes)

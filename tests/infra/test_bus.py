@@ -1,5 +1,6 @@
 """One contract, on the in-memory bus and on Kafka."""
 
+import threading
 import time
 import uuid
 from contextlib import closing
@@ -113,6 +114,21 @@ def test_a_deleted_topic_is_noticed_and_comes_back_as_another(servers, prefix):
             wait_for(lambda: reader.poll(0.1), 30)
     with on_kafka(servers, prefix) as bus:
         assert bus.layout("log").identity != identity
+
+
+def test_closing_in_an_outage_leaves_no_thread_behind(servers, prefix):
+    before = set(threading.enumerate())
+    try:
+        with on_kafka(servers, prefix) as bus:
+            wait_for(bus.join("log", "group").partitions)
+            bus.reader("log").seek({0: 0})
+            bus.send("log", "A", b"confirmed")
+            bus.flush()
+            servers.stack("stop", "kafka")
+            bus.send("log", "A", b"stranded")
+        wait_for(lambda: set(threading.enumerate()) <= before, 20)
+    finally:
+        servers.stack("start", "kafka")
 
 
 def test_keys_go_where_kafkas_own_producer_puts_them(servers, prefix):
