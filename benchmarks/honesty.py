@@ -108,16 +108,13 @@ def bias():
     }
     for drift, found in prices.items():
         errors = found / exact.price - 1
-        print(
-            f"  drift {drift:+}: mean error {errors.mean():+.2%}, RMSE {np.sqrt(np.mean(errors**2)):.2%}"
-        )
+        rmse = np.sqrt(np.mean(errors**2))
+        print(f"  drift {drift:+}: mean error {errors.mean():+.2%}, RMSE {rmse:.2%}")
     print(f"  the two differ by {np.mean(abs(prices[0.3] - prices[-0.3])) / exact.price:.2%}")
 
 
 def references():
-    print(
-        "Random Americans against QuantLib, in 0.01% of spot or strike or 0.1% of the price"
-    )
+    print("Random Americans against QuantLib, in 0.01% of spot or strike or 0.1% of the price")
     generator = np.random.default_rng(7)
     for name, count in (("yield", 300), ("negative rates", 40), ("cash dividends", 60)):
         errors = []

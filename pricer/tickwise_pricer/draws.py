@@ -117,11 +117,11 @@ def _fill_words(
     shifts = np.empty(REPLICATES, u32)
     for replicate in range(REPLICATES):
         shifts[replicate] = _mix(u32(salt + _mix(u32(replicate))))
-    point, reached = u32(0), 0
+    point, reached = u32(0), np.int64(0)
     for row in range(words.size // REPLICATES):
         index = first // REPLICATES + row
         number = index >> paired
-        gray = number ^ (number >> 1)
+        gray = np.int64(number ^ (number >> 1))
         changed, bit = gray ^ reached, 0
         while changed >> bit:
             point = u32(point ^ sobol[dimension, bit] * (changed >> bit & 1))

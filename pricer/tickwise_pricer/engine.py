@@ -72,6 +72,10 @@ class Engine:
             is_bumped = first < always_bumped or first // CHUNK % _BUMP_EVERY == 0
             return [tally.measure(sample, is_bumped) for tally in unfinished]
 
+        # A few contracts are mostly simulation, so they get fewer digits than a long chain.
+        fewness = max(200 / sum(map(len, self.maturities)), 1) ** 0.15
+        enough = self._model.chain_precision / self._model.precision * fewness
+        enough = 0 if self._method.tolerance else enough
         unfinished = tallies
         done, wanted = 0, min(max(_LEAST_PATHS, always_bumped), self._most_paths)
         while wanted > done:
@@ -81,18 +85,21 @@ class Engine:
                     tally.add(sums, CHUNK)
             added, done, now = wanted - done, wanted, time.monotonic()
             work -= added * self._cost(unfinished)
-            excess = np.concatenate([tally.review() for tally in unfinished])
-            if not excess.size:
-                break
+            errors = np.concatenate([tally.review() for tally in tallies])
             unfinished = [tally for tally in unfinished if tally.rows.size]
+            typical = math.sqrt(errors @ errors / errors.size)
+            if is_settled := not unfinished or typical <= enough:
+                break
             # Aim at the middle of the open contracts, so that few get many more than they need.
-            factor = min(max(np.sort(excess)[excess.size // 2] ** 2, 1.25), 3)
+            excess = np.sort(errors[errors > 1])
+            factor = (typical / enough if enough else excess[excess.size // 2]) ** 2
+            factor = min(max(factor, 1.1 if enough else 1.25), 2 if enough else 3)
             affordable = min(
                 work / self._cost(unfinished), added * (deadline - now) / (now - started)
             )
             more = min(done * (factor - 1) + CHUNK - 1, affordable, self._most_paths - done)
             wanted += int(more) // CHUNK * CHUNK
-        return [tally.values() for tally in tallies]
+        return [tally.values(is_settled) for tally in tallies]
 
     def _fitting_paths(self, precision: float) -> int:
         """A rule's loss falls as one over the paths that fit it, and must be well in tolerance."""

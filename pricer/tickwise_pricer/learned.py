@@ -19,7 +19,8 @@ class Learned(PathModel):
     """``years`` is the furthest horizon that will be simulated."""
 
     continuous = False
-    precision = 7e-5
+    precision = 3.5e-5
+    chain_precision = 4.4e-5  # Fat tails make it dear to chase the few noisiest contracts.
     greek_paths = 1024
 
     def __init__(self, forecast: Forecast, spot: float, years: float, physical: bool) -> None:

@@ -50,6 +50,8 @@ class PathModel(ABC):
     """Added to the spot and the strikes, where it is their sum that is lognormal."""
     precision: float = 1e-5
     """The default tolerance, as a part of ``scale``."""
+    chain_precision: float = 0.0
+    """By default, stop sooner if the errors of a chain of 200 have this root mean square."""
     greek_paths: int = 16384
     """The fewest paths that give Greeks as exact as the model deserves."""
 

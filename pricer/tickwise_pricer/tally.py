@@ -52,17 +52,17 @@ class Tally:
             self._bumped_paths[self.rows] += paths
 
     def review(self) -> Floats:
-        """Close the contracts that are exact enough. Give the others' errors, in tolerances."""
+        """Close the contracts that are exact enough. Give every error, in tolerances."""
         means = self._sums[:, 0] * (REPLICATES / self._paths[:, None])
         self._hold = means.sum(axis=1) / REPLICATES
         self._price, self._chance = self._maturity.settle(self._hold)
         squares = ((means - self._hold[:, None]) ** 2).sum(axis=1)
         self._stderr = (1 - self._chance) * np.sqrt(squares / (REPLICATES * (REPLICATES - 1)))
         self.rows = self.rows[self._stderr[self.rows] > self._tolerance]
-        excess: Floats = self._stderr[self.rows] / self._tolerance
-        return excess
+        errors: Floats = self._stderr / self._tolerance
+        return errors
 
-    def values(self) -> Values:
+    def values(self, is_settled: bool) -> Values:
         """As of the last review."""
         _, european, exercises = self._sums.sum(axis=2).T / self._paths
         premium = np.maximum(self._price - european, 0) * (exercises + self._chance > 0)
@@ -71,7 +71,7 @@ class Tally:
             - self._price
             for bump, change in zip(self._bumps, self._changes, strict=True)
         }
-        converged = self._stderr <= self._tolerance
+        converged = (self._stderr <= self._tolerance) | is_settled
         return Values(
             self._price, self._stderr, premium, self._chance == 1, self._paths, converged, changes
         )
