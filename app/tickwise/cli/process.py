@@ -1,5 +1,6 @@
 """What a long-running command needs of its process: a log, and a way to be stopped."""
 
+import faulthandler
 import logging
 import os
 import signal
@@ -41,9 +42,9 @@ def stop_on_signals() -> threading.Event:
     def handle(number: int, _: object) -> None:
         if stop.is_set():
             os._exit(128 + number)
-        timer = threading.Timer(GRACE_SECONDS, os._exit, [128 + number])
-        timer.daemon = True
-        timer.start()
+        # Unlike a thread of ours, this watchdog also runs while the interpreter shuts down.
+        silence = os.open(os.devnull, os.O_WRONLY)
+        faulthandler.dump_traceback_later(GRACE_SECONDS, file=silence, exit=True)
         stop.set()
 
     signal.signal(signal.SIGINT, handle)

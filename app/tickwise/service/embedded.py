@@ -12,6 +12,7 @@ from tickwise.service.changes import Change
 from tickwise.service.feed import as_they_come, kind_of, pieces, send_ticks, with_history
 from tickwise.service.learner import Learner
 from tickwise.service.observer import Observer
+from tickwise.service.pace import Pace
 from tickwise.service.pricer import Pricer
 from tickwise.service.pricing_terms import PricingTerms, market_of
 from tickwise.service.settings import RunnerSettings
@@ -51,6 +52,7 @@ class Embedded:
         only_at_end = pricer_flags.keys() & {"contracts", "as_of", "spot"}
         self._gap = price_every or (2**62 if only_at_end else _FIRST_GAP)
         self._since_pricing: Counter[str] = Counter()
+        self._reporting = Pace(0.2)
 
     def run(self, sources: Sequence[Source], history: Source | None = None) -> None:
         self._terms.offer(*market_of(sources))
@@ -83,8 +85,9 @@ class Embedded:
                 ticks = ticks[count:]
             if self._stop.is_set():
                 return
-            if ensemble := self._learner.ensemble(symbol):
-                self._observer.status(ensemble.status())
+            if self._reporting.due() and (ensemble := self._learner.ensemble(symbol)):
+                with self._reporting:
+                    self._observer.status(ensemble.status())
 
     def _follow(self, live: list[tuple[Source, Iterator[Ticks]]]) -> None:
         ended = threading.Event()
