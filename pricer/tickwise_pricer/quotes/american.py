@@ -50,6 +50,18 @@ _TEMPLATE = _template()
 
 
 @inner_kernel
+def _begin(work: Singles, interest: float, payout: float, deviation: float) -> None:
+    """Discount each point, and guess the boundary."""
+    for i in range(_SIZE):
+        wait, weight = work[_ROOT_WAIT + i] * work[_ROOT_WAIT + i], work[_WEIGHT + i]
+        cash, stock = f32(interest) * weight, f32(payout) * weight
+        work[_ON_CASH + i] = exp(-f32(interest) * wait) * (cash if weight > 0 else f32(1))
+        work[_ON_STOCK + i] = exp(-f32(payout) * wait) * (stock if weight > 0 else f32(1))
+    for node in range(_NODES):
+        work[_DEPTH + node] = deviation * work[_ROOT_WAIT + (node + 1) * _POINTS - 1]
+
+
+@inner_kernel
 def _integrands(work: Singles, drift: f32, deviation: f32, log_spot: f32, log_top: f32) -> None:
     """At each point, the discounted chances of being above the boundary."""
     for i in range(_SIZE):
@@ -101,18 +113,12 @@ def american_deviation(
     work: Singles, price: float, floor: float, spot: float, interest: float, payout: float
 ) -> float:
     """For a price between ``floor``, its value with no volatility, and 1."""
-    for i in range(_SIZE):
-        wait, weight = work[_ROOT_WAIT + i] * work[_ROOT_WAIT + i], work[_WEIGHT + i]
-        cash, stock = f32(interest) * weight, f32(payout) * weight
-        work[_ON_CASH + i] = exp(-f32(interest) * wait) * (cash if weight > 0 else f32(1))
-        work[_ON_STOCK + i] = exp(-f32(payout) * wait) * (stock if weight > 0 else f32(1))
     discount, forward = math.exp(-interest), spot * math.exp(interest - payout)
     time_value = price / discount - (1 - forward if forward < 1 else 0.0)
     has_twin = price < discount  # A European put of this price, whose volatility is higher.
     high = implied_deviation(time_value, forward, 1.0) if has_twin else 20.0
     low, s, last, last_miss = 0.0, high if has_twin else 2.0, 0.0, 0.0
-    for node in range(_NODES):
-        work[_DEPTH + node] = s * work[_ROOT_WAIT + (node + 1) * _POINTS - 1]
+    _begin(work, interest, payout, s)
     # The secant method, on the root of the time value: near the boundary that is a straight line.
     for _ in range(60):
         premium = _early_premium(work, spot, interest, payout, s)
@@ -130,3 +136,13 @@ def american_deviation(
             work[_DEPTH + node] *= guess / s
         last, last_miss, s = s, miss, guess
     return s
+
+
+@inner_kernel
+def american_value(
+    work: Singles, spot: float, interest: float, payout: float, deviation: float
+) -> float:
+    _begin(work, interest, payout, deviation)
+    held = math.exp(-interest) * put_value(spot * math.exp(interest - payout), deviation)
+    held += _early_premium(work, spot, interest, payout, deviation)
+    return held if held > 1 - spot else 1 - spot

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from tickwise_pricer.market import Floats, Market
 from tickwise_pricer.quotes.chain import Quotes
-from tickwise_pricer.quotes.implied import implied_vol
+from tickwise_pricer.quotes.implied import implied_vol, value_at
 from tickwise_pricer.quotes.parity import FEWEST_PAIRS, Pairs, carry
 from tickwise_streamer.clock import YEAR, to_time
 from tickwise_streamer.errors import InputError
@@ -65,13 +66,30 @@ class Board:
 
     def vols(self, prices: Floats, rows: Rows) -> Floats:
         """The volatilities that give these prices for these rows."""
-        terms = rows["sign"], rows["strike"], rows["years"], self.spot
-        return implied_vol(prices, *terms, rows["rate"], rows["dividend_yield"], self.american).vol
+        return implied_vol(prices, *self._terms(rows)).vol
 
-    def curve(self, column: str) -> dict[str, float]:
-        """The rate or the dividend yield, by years."""
-        points = self.rows[_firsts(self.rows)][["years", column]].tolist()
-        return {repr(years): value for years, value in points}
+    def prices(self, vols: Floats, rows: Rows) -> Floats:
+        return value_at(vols, *self._terms(rows))
+
+    def curve(self, column: str, now: int | None = None) -> dict[str, float]:
+        """The rate or the dividend yield from ``now`` to each expiry, by years."""
+        points = self.rows[_firsts(self.rows)]
+        years, totals = (
+            np.append(0, points["years"]),
+            np.append(0, points["years"] * points[column]),
+        )
+        past = min(max((now or self.time) - self.time, 0) / YEAR, years[-2])
+        ahead = years > past
+        rates = (totals[ahead] - np.interp(past, years, totals)) / (years[ahead] - past)
+        keys = map(repr, (years[ahead] - past).tolist())
+        return dict(zip(keys, rates.clip(-0.99, 0.99).tolist(), strict=True))
+
+    def market(self) -> Market:
+        return Market(self.spot, self.curve("rate"), self.curve("dividend_yield"))
+
+    def _terms(self, rows: Rows) -> tuple[Any, ...]:
+        contract = rows["sign"], rows["strike"], rows["years"]
+        return *contract, self.spot, rows["rate"], rows["dividend_yield"], self.american
 
 
 def make_board(quotes: Quotes, rate: float | dict[str, float] | None = None) -> Board:
@@ -109,14 +127,14 @@ def make_board(quotes: Quotes, rate: float | dict[str, float] | None = None) -> 
     board = Board(quotes.symbol, time, spot, american, kept, +set_aside, notices)
     for side in ("bid", "ask", "mid"):
         kept[f"{side}_vol"] = board.vols(kept[side], kept)
-    notices.append(f"Took {len(kept):,} of {len(quotes.quotes):,} quotes{_aside(set_aside)}.")
+    notices.append(f"Took {len(kept):,} of {len(quotes):,} quotes{_aside(set_aside)}.")
     return board
 
 
 def _usable(quotes: Quotes, time: int) -> tuple[Rows, Counter[str]]:
-    listed, rows = quotes.quotes, np.zeros(len(quotes.quotes), ROW)
-    times = {text: to_time(text) for text in {quote.expiry for quote in listed}}
-    rows["expiry"] = [times[quote.expiry] for quote in listed]
+    listed, rows = list(chain(*quotes.quotes.values())), np.zeros(len(quotes), ROW)
+    counts = list(map(len, quotes.quotes.values()))
+    rows["expiry"] = np.repeat(list(map(to_time, quotes.quotes)), counts)
     rows["sign"] = [1 if quote.right == "call" else -1 for quote in listed]
     for name in ("strike", "bid", "ask"):
         rows[name] = [getattr(quote, name) or 0 for quote in listed]

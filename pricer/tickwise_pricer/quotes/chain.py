@@ -15,8 +15,6 @@ MAX_QUOTES = 100_000
 class Quote(Struct, frozen=True, array_like=True, gc=False):
     right: Right
     strike: float
-    expiry: str
-    """ISO 8601. A date alone is that day's close."""
     bid: float | None
     ask: float | None
 
@@ -28,11 +26,15 @@ class Quotes(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
     """ISO 8601."""
     spot: float | None = None
     style: Literal["american", "european"] = "american"
-    quotes: list[Quote]
+    quotes: dict[str, list[Quote]]
+    """By expiry, in ISO 8601. A date alone is that day's close."""
+
+    def __len__(self) -> int:
+        return sum(map(len, self.quotes.values()))
 
     def __post_init__(self) -> None:
-        if len(self.quotes) > MAX_QUOTES:
-            raise InputError(f"{len(self.quotes):,} quotes are too many. Give {MAX_QUOTES:,}.")
+        if len(self) > MAX_QUOTES:
+            raise InputError(f"{len(self):,} quotes are too many. Give {MAX_QUOTES:,} at most.")
         if self.spot is not None and not 0 < self.spot < math.inf:
             raise InputError(f"The quotes' spot is {self.spot}. Give a positive number.")
 

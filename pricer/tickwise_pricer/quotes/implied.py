@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tickwise_pricer.market import Floats
-from tickwise_pricer.quotes.american import Singles, american_deviation, workspace
-from tickwise_pricer.quotes.european import implied_deviation
+from tickwise_pricer.quotes.american import Singles, american_deviation, american_value, workspace
+from tickwise_pricer.quotes.european import implied_deviation, put_value
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.jit import exact_kernel
 
@@ -48,35 +48,66 @@ def implied_vol(
     >>> implied_vol(4.4867, "put", 40, 1, spot=36, rate=0.06, american=True).vol.round(4).item()
     0.2
     """
-    sign = np.asarray(right)
-    if sign.dtype.kind in "OU":
-        sign = (sign == "call") * 1 - (sign == "put")
-    try:
-        columns = np.broadcast_arrays(
-            price, sign, strike, years, spot, rate, dividend_yield, american
-        )
-        inputs = np.array(columns, np.float64)
-    except ValueError as error:
-        raise InputError(f"Give numbers, or arrays of one length: {error}.") from None
+    inputs = _stacked(price, right, strike, years, spot, rate, dividend_yield, american)
     result = Implied(np.full(inputs.shape[1:], np.nan), np.empty(inputs.shape[1:], np.uint8))
     _invert(inputs.reshape(8, -1), workspace(), result.vol.reshape(-1), result.code.reshape(-1))
     return result
 
 
+def value_at(
+    vol: ArrayLike, right: ArrayLike, strike: ArrayLike, years: ArrayLike, spot: ArrayLike,
+    rate: ArrayLike = 0.0, dividend_yield: ArrayLike = 0.0, american: ArrayLike = False,
+) -> Floats:  # fmt: skip
+    """The reverse of ``implied_vol``."""
+    inputs = _stacked(vol, right, strike, years, spot, rate, dividend_yield, american)
+    values = np.full(inputs.shape[1:], np.nan)
+    _value(inputs.reshape(8, -1), workspace(), values.reshape(-1))
+    return values
+
+
+def _stacked(first: ArrayLike, right: ArrayLike, *others: ArrayLike) -> Floats:
+    sign = np.asarray(right)
+    if sign.dtype.kind in "OU":
+        sign = (sign == "call") * 1 - (sign == "put")
+    try:
+        return np.array(np.broadcast_arrays(first, sign, *others), np.float64)
+    except ValueError as error:
+        raise InputError(f"Give numbers, or arrays of one length: {error}.") from None
+
+
+@exact_kernel
+def _as_put(inputs: Floats, i: int) -> tuple[float, float, float, float, bool]:
+    """Spot, strike, interest and payout; and whether early exercise can pay."""
+    strike, years, spot = inputs[2, i], inputs[3, i], inputs[4, i]
+    interest, payout = inputs[5, i] * years, inputs[6, i] * years
+    if inputs[1, i] > 0:  # A call is a put on the strike, struck at the spot.
+        spot, strike, interest, payout = strike, spot, payout, interest
+    return spot, strike, interest, payout, inputs[7, i] != 0 and (interest > 0 or payout < interest)
+
+
+@exact_kernel
+def _value(inputs: Floats, work: Singles, values: Floats) -> None:
+    for i in range(len(values)):
+        spot, strike, interest, payout, is_early = _as_put(inputs, i)
+        deviation = inputs[0, i] * math.sqrt(inputs[3, i])
+        if deviation > 0 and not is_early:
+            forward = spot / strike * math.exp(interest - payout)
+            values[i] = strike * math.exp(-interest) * put_value(forward, deviation)
+        elif deviation > 0 and interest >= 0:
+            values[i] = strike * american_value(work, spot / strike, interest, payout, deviation)
+
+
 @exact_kernel
 def _invert(inputs: Floats, work: Singles, vols: Floats, codes: NDArray[np.uint8]) -> None:
     for i in range(len(vols)):
-        price, sign, strike, years = inputs[0, i], inputs[1, i], inputs[2, i], inputs[3, i]
-        spot, interest, payout = inputs[4, i], inputs[5, i] * years, inputs[6, i] * years
+        price, sign, years = inputs[0, i], inputs[1, i], inputs[3, i]
+        spot, strike, interest, payout, is_early = _as_put(inputs, i)
         is_finite = math.isfinite(price + strike + spot) and abs(interest) + abs(payout) < 50
         if not (is_finite and strike > 0 and spot > 0 and abs(sign) == 1):
             codes[i] = _INVALID
             continue
-        if sign > 0:  # A call is a put on the strike, struck at the spot.
-            spot, strike, interest, payout = strike, spot, payout, interest
         cash, stock = strike * math.exp(-interest), spot * math.exp(-payout)
         floor, ceiling = cash - stock if cash > stock else 0.0, cash
-        is_early = inputs[7, i] != 0 and (interest > 0 or payout < interest)
         if is_early:
             best = math.log(payout * spot / (interest * strike)) / (payout - interest)
             best = best if 0 < best < 1 else 0.0  # When to exercise, if nothing is uncertain.

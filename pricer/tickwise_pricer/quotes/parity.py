@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
 
 from tickwise_pricer.market import Floats
-from tickwise_pricer.quotes.implied import implied_vol
+from tickwise_pricer.quotes.implied import implied_vol, value_at
 
 FEWEST_PAIRS = 3
 
@@ -49,10 +48,8 @@ class Pairs:
         signs, years = np.array([[1.0], [-1.0]]), self.years
         payout = rate - np.log(forward / spot) / years
         vols = implied_vol(self.prices, signs, self.strikes, years, spot, rate, payout, True).vol
-        deviations = vols * np.sqrt(years)
-        d1 = signs * (np.log(forward / self.strikes) / deviations + deviations / 2)
-        values = signs * (forward * ndtr(d1) - self.strikes * ndtr(d1 - signs * deviations))
-        prices = np.where(np.isnan(vols), self.prices, values * np.exp(-rate * years))
+        values = value_at(vols, signs, self.strikes, years, spot, rate, payout)
+        prices = np.where(np.isnan(vols), self.prices, values)
         return Pairs(years, self.strikes, prices, self.spreads)
 
 

@@ -1,6 +1,7 @@
 """An option chain from a table, whoever saved it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -50,15 +51,18 @@ def read_quotes(
     rows = [row for side in _sides(table) for row in _rows(side)]
     if not rows:
         raise InputError(f"{table.name}: there is no quote in it. Give one a row.")
-    usual = {root for root, _ in rows if not root[-1:].isdigit()} or {rows[0][0]}
+    usual = {root for root, *_ in rows if not root[-1:].isdigit()} or {rows[0][0]}
     symbols = {index[1] if (index := _INDEX.fullmatch(root)) else root for root in usual}
     if len(symbols) > 1:
         some = ", ".join(sorted(symbols)[:5])
         raise InputError(f"{table.name}: it has options on {some}. Give one underlying a file.")
     [symbol] = symbols
-    quotes = [quote for root, quote in rows if root in usual]
-    if len(quotes) < len(rows):
-        report(f"Set aside {len(rows) - len(quotes):,} contracts with adjusted terms.")
+    quotes = defaultdict(list)
+    for root, expiry, quote in rows:
+        if root in usual:
+            quotes[expiry].append(quote)
+    if adjusted := len(rows) - sum(map(len, quotes.values())):
+        report(f"Set aside {adjusted:,} contracts with adjusted terms.")
     if settings.quote_time:
         time = clock.to_time(settings.quote_time)
     else:
@@ -70,7 +74,7 @@ def read_quotes(
         time=clock.iso(time),
         spot=settings.quote_spot or _spot(facts),
         style=settings.style or ("european" if _INDEX.fullmatch(symbol) else "american"),
-        quotes=quotes,
+        quotes=dict(quotes),
     )
 
 
@@ -116,10 +120,10 @@ def _sides(table: Table) -> list[Table]:
     return [replace(table, frame=table.frame[:, part]) for part in (slice(cut), slice(cut, None))]
 
 
-def _rows(table: Table) -> list[tuple[str, Quote]]:
+def _rows(table: Table) -> list[tuple[str, str, Quote]]:
     prices = (table.numbers(table.require(side)).tolist() for side in ("bid", "ask"))
     return [
-        (root, Quote(right, strike, expiry, bid if bid >= 0 else None, ask if ask >= 0 else None))  # type: ignore[arg-type]
+        (root, expiry, Quote(right, strike, bid if bid > 0 else 0, ask if ask > 0 else 0))  # type: ignore[arg-type]
         for (root, right, strike, expiry), bid, ask in zip(_terms(table), *prices, strict=True)
     ]
 
