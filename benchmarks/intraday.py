@@ -84,9 +84,9 @@ def peer_log_density(scores, duration_power):
 
 
 def gain(scores):
-    """In mnat a return, over the peer with whichever scaling by duration turns out best."""
-    peer = max(peer_log_density(scores, power).mean() for power in (0, 0.5, 1))
-    return 1000 * (scores["log_density"][unscored(scores) :].mean() - peer)
+    """In mnat by return, over the peer with whichever scaling by duration turns out best."""
+    peer = max((peer_log_density(scores, power) for power in (0, 0.5, 1)), key=np.mean)
+    return 1000 * (scores["log_density"][unscored(scores) :] - peer)
 
 
 def forecasts():
@@ -96,9 +96,9 @@ def forecasts():
         return
     gains = []
     for name, settings in FILES.items():
-        scores = scores_of(DATA / name, settings)
-        gains.append(gain(scores))
-        print(f"  {name[:34]:36}{len(scores) - unscored(scores):7,} returns {gains[-1]:+7.1f}")
+        each = gain(scores_of(DATA / name, settings))
+        gains.append(each.mean())
+        print(f"  {name[:34]:36}{len(each):7,} returns {gains[-1]:+7.1f} ± {stats.sem(each):.1f}")
     print(f"  {'mean':51} {np.mean(gains):+7.1f}")
 
 

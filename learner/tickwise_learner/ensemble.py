@@ -15,13 +15,11 @@ from tickwise_learner.payouts import Payouts
 from tickwise_learner.settings import LearnerSettings, changed
 from tickwise_learner.status import Status
 from tickwise_learner.step_model import StepModel
-from tickwise_learner.steps import LONG_GAP, SCORE, STEPS_NEEDED, Mark, SavedSteps, Steps
+from tickwise_learner.steps import SCORE, STEPS_NEEDED, Mark, SavedSteps, Steps
 from tickwise_streamer import clock
-from tickwise_streamer.cleaning import Cleaner
+from tickwise_streamer.cleaning import NEVER, Cleaner
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.ticks import Ticks
-
-_PLAUSIBLE_CLOSE = 0.35  # As a log return: a fall of 30%.
 
 
 class Snapshot(msgspec.Struct):
@@ -93,23 +91,25 @@ class Ensemble:
         self._changes += 1
 
     def status(self) -> Status:
-        return self._status(self._model() if self.steps.ready else None)
+        view = self._believed()
+        return view._status(view._model() if view.steps.ready else None, self._cleaner.suspect)
 
     def forecast(self) -> Forecast:
-        if not self.steps.ready:
+        view = self._believed()
+        if not view.steps.ready:
             status = self.status()
             raise InputError(
                 f"{self.symbol or 'The ensemble'} is warming up: it has learned {status.steps} "
                 f"returns and needs {status.steps_needed}. Give it a longer history."
             )
-        model = self._model()
+        model = view._model()
         return Forecast(
-            status=self._status(model),
+            status=view._status(model, self._cleaner.suspect),
             model=model,
-            pulse=outlook.pulse(self.steps, model),
-            trading_time=outlook.trading_time(self.steps),
-            splits=list(self._cleaner.splits),
-            unit=self.steps.unit,
+            pulse=outlook.pulse(view.steps, model),
+            trading_time=outlook.trading_time(view.steps),
+            splits=list(view._cleaner.splits),
+            unit=view.steps.unit,
         )
 
     def snapshot(self) -> bytes:
@@ -125,7 +125,8 @@ class Ensemble:
 
     def fingerprint(self) -> str:
         """A hash of what has been learned, which ticks that were sent twice do not change."""
-        learned = self.settings, self._cleaner.memory, self._payouts, self.steps.save()
+        cleaner = self._cleaner
+        learned = self.settings, cleaner.memory, cleaner.queue, self._payouts, self.steps.save()
         return hashlib.sha256(pack(learned)).hexdigest()
 
     def _adopt(self, steps: Steps, cleaner: Cleaner, payouts: Payouts, changes: int) -> None:
@@ -138,12 +139,12 @@ class Ensemble:
         return Snapshot(self.symbol, self.settings, *parts)
 
     def _next_time(self) -> int:
-        state = self.steps.state
-        if state.start is None:
+        state, seen = self.steps.state, int(self._cleaner.state["seen_time"])
+        if seen == NEVER:
             return clock.UNTIMED_START
-        if state.untimed:
-            return clock.next_untimed(int(self._cleaner.state["seen_time"]))
-        return int(self._cleaner.state["seen_time"]) + round(clock.YEAR / state.pace.inferred)
+        if state.untimed or (state.start is None and clock.starts_untimed(seen)):
+            return clock.next_untimed(seen)
+        return seen + round(clock.YEAR / state.pace.inferred)
 
     def _take(self, kept: NDArray[np.void]) -> None:
         for time, _, price, level, lead, variation, pull, _, _ in kept.tolist():
@@ -155,33 +156,28 @@ class Ensemble:
         self.steps.scores.clear()
         return scores
 
-    def _now(self) -> tuple[Mark, int]:
-        """The latest tick that is believed, and its rank.
+    def _believed(self) -> "Ensemble":
+        """Itself, or a copy that has learned the held ticks, which the next may yet refute."""
+        if not self._cleaner.believes_held:
+            return self
+        copy = self.restore(self.snapshot())
+        copy._take(copy._cleaner.release())
+        return copy
 
-        A close that is held would wait a whole day, so one that a crash could explain counts.
-        """
-        tick = self._cleaner.state
-        is_close = tick["holding"] and tick["held_time"] - tick["time"] >= LONG_GAP
-        if is_close and not self._cleaner.arithmetic and abs(tick["held_move"]) < _PLAUSIBLE_CLOSE:
-            level = float(tick["level"] + tick["held_move"])
-            held = Mark(int(tick["held_time"]), float(tick["held_price"]), level)
-            return held, int(tick["held_rank"])
-        return Mark(int(tick["time"]), float(tick["price"]), float(tick["level"])), int(
-            tick["rank"]
-        )
+    def _now(self) -> Mark:
+        return Mark(*(self._cleaner.state[name].item() for name in ("time", "price", "level")))
 
     def _model(self) -> StepModel:
-        return outlook.current_model(self.steps, self._now()[0])
+        return outlook.current_model(self.steps, self._now())
 
-    def _status(self, model: StepModel | None) -> Status:
-        steps, cleaner = self.steps, self._cleaner
-        now, rank = self._now()
+    def _status(self, model: StepModel | None, suspect: bool) -> Status:
+        steps, cleaner, now = self.steps, self._cleaner, self._now()
         scale = steps.fine if steps.fine and steps.daily.steps < STEPS_NEEDED else steps.daily
         variance = model.mixture().moments().variance * steps.steps_per_year if model else 0.0
         return Status(
             symbol=self.symbol,
             time=now.time,
-            rank=rank,
+            rank=int(cleaner.state["rank"]),
             spot=now.price,
             revision=int(cleaner.state["usable"]) + self._changes,
             ready=steps.ready,
@@ -191,9 +187,9 @@ class Ensemble:
             setpoint=self.settings.complexity,
             steps_per_year=steps.steps_per_year,
             implied_yield=self._payouts.implied_yield(now.time),
-            suspect=bool(cleaner.state["holding"]),
+            suspect=suspect,
             counts=cleaner.counts,
-            notices=cleaner.notices + steps.notices,
+            notices=cleaner.all_notices + steps.notices,
             arithmetic=cleaner.arithmetic,
             **scale.health()._asdict(),
         )

@@ -7,6 +7,7 @@ import msgspec
 from tickwise_learner.day_profile import GAP
 
 _MEMORY = 3000
+_LEAST_SQUARE = 1e-18  # Or the first move of a price that began flat would have no density.
 _FREEDOM = 4.0  # Steps are weighted as in a Student-t fit, so that jumps do not decide.
 
 
@@ -30,7 +31,7 @@ class Microstructure(msgspec.Struct):
     def square(self, surprise: float, variation: float) -> float:
         """A steadier measure of a step's variance than its squared return alone."""
         if not self.variations:
-            return surprise**2
+            return max(surprise**2, _LEAST_SQUARE)
         return 0.3 * surprise**2 + 0.7 * variation * self.squares / self.variations
 
     def learn(

@@ -136,7 +136,7 @@ class Steps:
         state = self.state
         last = state.waiting or state.start
         if last is None:
-            state.start, state.untimed = mark, mark.time == clock.UNTIMED_START
+            state.start, state.untimed = mark, clock.starts_untimed(mark.time)
             return True
         if state.untimed:
             if clock.could_be_untimed(mark.time):

@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tickwise_streamer import screening
-from tickwise_streamer.clock import iso
+from tickwise_streamer.clock import HOUR, iso
 from tickwise_streamer.ticks import Ticks
 
 KEPT_NOTICES = 12
 KEPT_SPLITS = 64
+NEVER = np.iinfo(np.int64).min
 
 SKIPPED = ("duplicate", "late", "bad_price")
+_PLAUSIBLE_CLOSE = 0.35  # As a log return: a fall of 30%.
 _COUNTED_AS = {
     screening.WILD_PRINT: "wild_print",
     screening.UNIT_CHANGE: "unit_change",
@@ -32,8 +34,12 @@ class Split(msgspec.Struct, frozen=True):
 
 def _new_state() -> NDArray[np.uint8]:
     state = np.zeros(1, screening.STATE)
-    state["seen_time"] = np.iinfo(np.int64).min
+    state["seen_time"] = NEVER
     return state.view(np.uint8)
+
+
+def _new_queue() -> NDArray[np.uint8]:
+    return np.zeros(screening.OPENING, screening.HELD).view(np.uint8)
 
 
 class Cleaner(msgspec.Struct, dict=True):
@@ -41,6 +47,7 @@ class Cleaner(msgspec.Struct, dict=True):
 
     arithmetic: bool = False
     memory: np.ndarray = msgspec.field(default_factory=_new_state)
+    queue: np.ndarray = msgspec.field(default_factory=_new_queue)
     skipped: np.ndarray = msgspec.field(default_factory=lambda: np.zeros(3, np.int64))
     found: dict[int, int] = {}
     """How often each verdict has been given."""
@@ -49,7 +56,41 @@ class Cleaner(msgspec.Struct, dict=True):
 
     def __post_init__(self) -> None:
         self._states = self.memory.view(screening.STATE)
+        self._held = self.queue.view(screening.HELD)
         self.state: screening.Record = self._states[0]
+
+    @property
+    def suspect(self) -> bool:
+        """Whether a jump awaits a tick to confirm it, which the same price again does not."""
+        held = self.state["held"] if self.state["started"] else 0
+        return bool(held == 1 or (held > 1 and self._held[held - 1]["move"] == 0))
+
+    @property
+    def believes_held(self) -> bool:
+        """Whether ticks are held that are more likely real than not.
+
+        A close would wait a whole day for the next, so one that a crash could explain counts.
+        """
+        if not self.suspect:
+            return bool(self.state["held"])
+        is_plausible = not self.arithmetic and abs(self._held[0]["move"]) < _PLAUSIBLE_CLOSE
+        return bool(self._holds_close and is_plausible)
+
+    @property
+    def all_notices(self) -> list[str]:
+        """With one for a held close, since the wait for its verdict may be long."""
+        if not (self.suspect and self._holds_close):
+            return self.notices
+        time, _, price, *_ = self._held[0].item()
+        return [
+            *self.notices,
+            f"Holding the price {price:g} at {iso(time)} until another confirms it, and using "
+            "the one before. If it follows a split, list that in --splits FILE.",
+        ]
+
+    @property
+    def _holds_close(self) -> bool:
+        return bool(self._held[0]["time"] - self.state["time"] >= 11 * HOUR)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -60,12 +101,12 @@ class Cleaner(msgspec.Struct, dict=True):
 
     def clean(self, ticks: Ticks) -> Ticks:
         """The ticks that are kept, as traded, each with its clean move from the one before."""
-        level = self.state["level"] if self.state["usable"] else math.nan
+        level = self.state["level"] if self.state["started"] else math.nan
         return _as_ticks(ticks.symbol, self.screen(ticks), level)
 
     def finish(self, symbol: str = "") -> Ticks:
-        """The tick still held when a stream ends, taken as real."""
-        level = self.state["level"]
+        """The ticks still held when a stream ends."""
+        level = self.state["level"] if self.state["started"] else math.nan
         return _as_ticks(symbol, self.release(), level)
 
     def screen(self, ticks: Ticks) -> NDArray[np.void]:
@@ -82,14 +123,15 @@ class Cleaner(msgspec.Struct, dict=True):
 
     def screen_columns(self, *columns: np.ndarray) -> NDArray[np.void]:
         """``screen`` for columns that are known to be contiguous, typed and of one length."""
-        out, events = np.empty(len(columns[0]) + 1, screening.TICK), self.state["events"]
-        count = screening.screen(self._states, self.skipped, self.arithmetic, out, *columns)
+        out = np.empty(len(columns[0]) + screening.OPENING, screening.TICK)
+        events, memory = self.state["events"], (self._states, self._held, self.skipped)
+        count = screening.screen(*memory, self.arithmetic, out, *columns)
         return out[:count] if self.state["events"] == events else self._report(out[:count])
 
     def release(self) -> NDArray[np.void]:
-        out = np.empty(int(self.state["holding"]), screening.TICK)
+        out = np.empty(self.state["held"], screening.TICK)
         if len(out):
-            screening.release(self._states, self.arithmetic, out)
+            screening.decide(self._states, self._held, self.arithmetic, out, True)
         return self._report(out)
 
     def _report(self, rows: NDArray[np.void]) -> NDArray[np.void]:
@@ -130,7 +172,7 @@ def _notice(verdict: int, moment: str, price: float, ratio: float) -> str:
     date = moment[:10]
     terms = f"{ratio:g}:1" if ratio >= 1 else f"1:{1 / ratio:g}"
     return {
-        screening.WILD_PRINT: f"Set aside a wild print of {price:g} at {moment}: it reverted.",
+        screening.WILD_PRINT: f"Set aside a wild print of {price:g} at {moment}.",
         screening.UNIT_CHANGE: f"Took a 100-fold jump at {moment} as a change of unit, not a move.",
         screening.PRESUMED_SPLIT: f"Took the jump on {date} as a {terms} split. If it was a real "
         f"move, pass --splits none, or list {date} with ratio 1 in --splits FILE.",

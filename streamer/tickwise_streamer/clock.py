@@ -22,7 +22,7 @@ WEEKDAYS = "24/5"
 EVERY_DAY = "24/7"
 
 UNTIMED_START = 12 * HOUR
-"""A stream whose first tick has this time has no real times: each tick is a step."""
+"""The first stand-in time of a stream that has no real ones, where each tick is a step."""
 
 LAST_DAY = 106_500
 """Nanoseconds reach about this many days either side of 1970."""
@@ -47,6 +47,11 @@ def untimed_row(row: int) -> int:
 
 def next_untimed(time: int) -> int:
     return time + 1000 if time >= _LAST_DATED else untimed_row(1 - (-(time // DAY) * 252 // 365))
+
+
+def starts_untimed(time: int) -> bool:
+    """Whether a stream has no real times, by the first tick that the cleaner has let through."""
+    return 0 < time < YEAR and could_be_untimed(time)
 
 
 def could_be_untimed(time: int) -> bool:

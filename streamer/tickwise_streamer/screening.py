@@ -25,6 +25,9 @@ TICK = np.dtype(
         ("verdict", "i8"),
     ]
 )
+HELD = np.dtype(
+    [("time", "i8"), ("rank", "i8"), ("price", "f8"), ("move", "f8"), ("has_evidence", "i8")]
+)
 STATE = np.dtype(
     [
         ("seen_time", "i8"),
@@ -42,12 +45,8 @@ STATE = np.dtype(
         ("varied_level", "f8"),
         ("long_gaps", "i8"),  # In a row.
         ("never_shuts", "?"),  # It has traded through a Saturday, so it has no nights.
-        ("holding", "?"),
-        ("held_time", "i8"),
-        ("held_rank", "i8"),
-        ("held_price", "f8"),
-        ("held_move", "f8"),
-        ("held_has_evidence", "?"),
+        ("started", "?"),  # A tick has been kept.
+        ("held", "i8"),  # Ticks that wait for later ones to decide them.
         ("moves", "f8"),
         ("move_variance", "f8"),
         ("sample_time", "i8"),
@@ -58,14 +57,18 @@ STATE = np.dtype(
     align=True,
 )
 
+OPENING = 12  # A stream's first ticks have no past, and are held to be judged by each other.
+LONGEST_WILD_RUN = 2
 SUSPECT_DEVIATIONS = 7.0
-REVERTED = 0.25  # A print was wild if the next tick leaves less than this share of its jump.
+REVERTED = 0.25  # A print was wild if a later tick leaves less than this share of its jump.
 SMALLEST_WILD_CLOSE = 0.03  # A pegged currency does move many deviations and back.
 SPLIT_DEVIATIONS = 4.0
 _SMALLEST_SPLIT_JUMP = math.log(1.7)  # 2:1 on a day when the stock also rose 15%.
 SMALLEST_ADJUSTMENT = 0.15  # Below this, adjusted and traded returns differ by a dividend.
 
+_UNDECIDED = -1
 _PULL_MEMORY = 0.7
+_LONG_GAP = 12 * HOUR
 _VARIATION_PERIOD = 5 * SECOND
 _SATURDAY = 2  # Day 0 was a Thursday.
 
@@ -75,6 +78,7 @@ Record = Any
 @exact_kernel
 def screen(
     states: NDArray[np.void],
+    held: NDArray[np.void],
     skipped: NDArray[np.int64],
     arithmetic: bool,
     out: NDArray[np.void],
@@ -84,7 +88,7 @@ def screen(
     log_returns: NDArray[np.float64],
     splits: NDArray[np.float64],
 ) -> int:
-    """Write the ticks that these decide to ``out``, which has a row to spare, and count them."""
+    """Write the ticks that these decide to ``out``, with room for the held ones, and count them."""
     s: Record = states[0]
     written = 0
     for i in range(times.size):
@@ -98,53 +102,115 @@ def screen(
             if price < 0:
                 written += _write(s, out[written], time, rank, price, 1.0, NEGATIVE_PRICE)
             continue
-        before = s.held_price if s.holding else s.price
-        repeated = price == before and time == (s.held_time if s.holding else s.time)
-        if repeated and (s.holding or s.long_gaps > 1):
+        before = held[s.held - 1].price if s.held else s.price
+        repeated = price == before and time == (held[s.held - 1].time if s.held else s.time)
+        if repeated and s.started and (s.held or s.long_gaps > 1):
             skipped[DUPLICATE] += 1
             continue
         s.usable += 1
-        if s.usable == 1:
-            s.time, s.sample_time, s.price = time, time, price
-            written += _keep(s, out[written], time, rank, price, 0.0, ORDINARY, True)
-            continue
         move = (
             price - before if arithmetic else _log_move(price / before, log_returns[i], splits[i])
         )
-        if s.holding and abs(s.held_move + move) < REVERTED * abs(s.held_move):
-            move = 0.0 if abs(s.held_move + move) < 1e-12 * abs(move) else s.held_move + move
-            s.holding = False
-            s.move_variance *= 1.2  # Or a spread that has widened would be filtered for ever.
-            written += _write(
-                s, out[written], s.held_time, s.held_rank, s.held_price, 1.0, WILD_PRINT
-            )
-        elif s.holding:
-            written += release(states, arithmetic, out[written:])
-        if _is_suspect(s, time, move, arithmetic):
-            s.holding, s.held_time, s.held_rank = True, time, rank
-            s.held_price, s.held_move = price, move
-            s.held_has_evidence = math.isfinite(log_returns[i]) or math.isfinite(splits[i])
-        else:
+        if s.started and not s.held and not _is_suspect(s, time, move, arithmetic):
             written += _keep(s, out[written], time, rank, price, move, ORDINARY, arithmetic)
+            continue
+        tick: Record = held[s.held]
+        tick.time, tick.rank, tick.price, tick.move = time, rank, price, move
+        tick.has_evidence = math.isfinite(log_returns[i]) or math.isfinite(splits[i])
+        s.held += 1
+        if s.started or s.held == OPENING:
+            written += decide(states, held, arithmetic, out[written:], False)
     return written
 
 
 @exact_kernel
-def release(states: NDArray[np.void], arithmetic: bool, out: NDArray[np.void]) -> int:
-    """Keep the held tick: as a change of unit, as a split, or as the real move that it was."""
+def decide(
+    states: NDArray[np.void],
+    held: NDArray[np.void],
+    arithmetic: bool,
+    out: NDArray[np.void],
+    at_end: bool,
+) -> int:
+    """Write the held ticks that can be decided. At the end, one that nothing refutes is real."""
     s: Record = states[0]
-    s.holding = False
-    move, verdict = s.held_move, ORDINARY
-    if not arithmetic:
-        jump, gap = abs(move), s.held_time - s.time
-        tolerance = SPLIT_DEVIATIONS * _deviation(s, DAY) if s.moves >= 5 else 0.1
-        whole = math.log(np.rint(math.exp(jump)))
-        overnight = 4 * HOUR <= gap <= 5 * DAY and not (s.held_has_evidence or s.never_shuts)
-        if abs(jump - math.log(100)) < max(tolerance, 0.1):
-            move, verdict = move - math.copysign(math.log(100), move), UNIT_CHANGE
-        elif overnight and jump > _SMALLEST_SPLIT_JUMP and abs(jump - whole) < tolerance:
-            move, verdict = move - math.copysign(whole, move), PRESUMED_SPLIT
-    return _keep(s, out[0], s.held_time, s.held_rank, s.held_price, move, verdict, arithmetic)
+    row, wild = 0, 0 if s.started else _count_wild_at_start(s, held, arithmetic)
+    while row < s.held:
+        tick: Record = held[row]
+        move, verdict = tick.move, ORDINARY
+        if not s.started and not wild:
+            s.started, s.time, s.sample_time, s.price = True, tick.time, tick.time, tick.price
+            move = 0.0
+        elif not wild and _is_suspect(s, tick.time, move, arithmetic):
+            wild = _count_wild(s, held, row, arithmetic)
+            if wild == _UNDECIDED and not at_end:
+                break
+            wild = max(wild, 0)
+            if wild:
+                s.move_variance *= 1.2  # Or a spread that has widened would be filtered for ever.
+            elif not arithmetic:
+                move, verdict = _explain(s, tick)
+        if wild:
+            _write(s, out[row], tick.time, tick.rank, tick.price, 1.0, WILD_PRINT)
+            left = move + held[row + 1].move
+            held[row + 1].move = 0.0 if abs(left) < 1e-12 * abs(move) else left
+            wild -= 1
+        else:
+            _keep(s, out[row], tick.time, tick.rank, tick.price, move, verdict, arithmetic)
+        row += 1
+    s.held -= row
+    for place in range(s.held):
+        held[place] = held[row + place]
+    return row
+
+
+@exact_kernel
+def _count_wild(s: Record, held: NDArray[np.void], row: int, arithmetic: bool) -> int:
+    """How many ticks, from a suspect one on, are undone at a stroke by the tick after them."""
+    left = held[row].move
+    jump = abs(left)
+    allowed = REVERTED * jump
+    if arithmetic:  # Such markets do spike for a day, but seldom to come back just where they were.
+        allowed = min(allowed, max(0.1 * jump, 3 * math.sqrt(s.move_variance)))
+    for count in range(1, LONGEST_WILD_RUN + 1):
+        if row + count == s.held:
+            return _UNDECIDED
+        move = held[row + count].move
+        left += move
+        if abs(left) < allowed and abs(move) > jump - allowed:
+            return count
+    return 0
+
+
+@exact_kernel
+def _count_wild_at_start(s: Record, held: NDArray[np.void], arithmetic: bool) -> int:
+    """Size the opening's moves. Its first ticks are wild if all the rest have jumped from them."""
+    moves = squares = largest = second = 0.0
+    for row in range(1, s.held):
+        square = held[row].move ** 2
+        moves, squares = moves + (square > 0), squares + min(square, second)
+        largest, second = max(largest, square), max(second, min(largest, square))
+    if moves > 3:  # Leaving out the two largest, which a wild print makes, about halves the rest.
+        s.moves, s.move_variance = moves, 2 * squares / (moves - 2)
+    s.time = held[0].time
+    s.long_gaps = 2 if held[1].time - s.time >= _LONG_GAP else 0
+    for row in range(1, min(LONGEST_WILD_RUN, (s.held - 1) // 3) + 1):
+        if _is_suspect(s, held[row].time, held[row].move, arithmetic):
+            return 0 if _count_wild(s, held, row, arithmetic) else row
+    return 0
+
+
+@exact_kernel
+def _explain(s: Record, tick: Record) -> tuple[float, int]:
+    """Take a lasting jump as a change of unit, as a split, or as the real move that it was."""
+    move, jump, gap = tick.move, abs(tick.move), tick.time - s.time
+    tolerance = SPLIT_DEVIATIONS * _deviation(s, DAY) if s.moves >= 5 else 0.1
+    whole = math.log(np.rint(math.exp(jump)))
+    overnight = 4 * HOUR <= gap <= 5 * DAY and not (tick.has_evidence or s.never_shuts)
+    if abs(jump - math.log(100)) < max(tolerance, 0.1):
+        return move - math.copysign(math.log(100), move), UNIT_CHANGE
+    if overnight and jump > _SMALLEST_SPLIT_JUMP and abs(jump - whole) < tolerance:
+        return move - math.copysign(whole, move), PRESUMED_SPLIT
+    return move, ORDINARY
 
 
 @exact_kernel
@@ -169,7 +235,7 @@ def _is_suspect(s: Record, time: int, move: float, arithmetic: bool) -> bool:
     limit = SUSPECT_DEVIATIONS * _deviation(s, gap)
     if not arithmetic:
         if jump > 0.5:
-            return bool(s.moves < 10 or jump > min(limit, 3.0))
+            return bool(s.moves <= 3 or jump > min(limit, 3.0))
         if jump < SMALLEST_WILD_CLOSE and s.long_gaps > 1:
             return False
     return bool(s.moves >= 3 and jump > limit * (1 + 8 / s.moves))
@@ -186,7 +252,7 @@ def _keep(
     elif abs(adjustment) > 1e-12:
         s.lead += adjustment
     if time > s.time:
-        s.long_gaps = s.long_gaps + 1 if time - s.time >= 12 * HOUR else 0
+        s.long_gaps = s.long_gaps + 1 if time - s.time >= _LONG_GAP else 0
         s.never_shuts |= s.long_gaps == 0 and (time - 6 * HOUR) // DAY % 7 == _SATURDAY
     s.time, s.rank, s.price = time, rank, price
     s.level += move

@@ -115,6 +115,29 @@ def test_a_held_close_is_flagged_and_counts_if_a_crash_could_explain_it(factor, 
     assert forecast.status.suspect
     assert forecast.spot == prices[-1 if is_believed else -2]
     assert (forecast.volatility(1 / 12) > 0.25) == is_believed
+    assert any("Holding" in notice for notice in forecast.status.notices) != is_believed
+
+
+def test_a_confirmed_jump_counts_at_once_and_is_forgotten_if_the_next_tick_undoes_it():
+    ticks = dated(weekdays(300), walk(300) * np.repeat([1, 1 / 3, 1], [297, 2, 1]))
+    ensemble = learned(ticks[:-1])
+    forecast = ensemble.forecast()
+    assert (forecast.spot, forecast.status.suspect) == (ticks.price[-2], False)
+    assert [split.ratio for split in forecast.splits] == [3]
+    ensemble.learn_ticks(ticks[-1:])
+    assert not ensemble.forecast().splits
+    without = month_volatility(ticks[np.r_[:297, 299]])
+    assert ensemble.forecast().volatility(1 / 12) == pytest.approx(without, rel=1e-4)
+
+
+@pytest.mark.parametrize("first", [np.nan, 0, 130])
+def test_a_bad_first_price_without_a_time_leaves_no_trace(first):
+    clean, dirty = Ensemble(), Ensemble()
+    dirty.learn(first)
+    for price in walk(100):
+        clean.learn(price)
+        dirty.learn(price)
+    assert dirty.status().volatility == pytest.approx(clean.status().volatility, rel=1e-4)
 
 
 def test_march_2020_raises_the_volatility_at_once(market_data):

@@ -28,18 +28,25 @@ def cleaned(ticks, **options):
     return cleaner.clean(ticks).log_return[1:], cleaner
 
 
+@pytest.mark.parametrize("rows", [[0], [1], [2], [100], [198], [0, 1], [1, 2], [100, 101]])
 @pytest.mark.parametrize("factor", [1.2, 0.5, 10, 0.01])
-def test_a_wild_print_is_set_aside(factor):
-    moves, cleaner = cleaned(closes(times(factor, 100, 101)))
-    np.testing.assert_allclose(moves, np.diff(np.log(np.delete(PRICES, 100))), atol=1e-12)
-    assert cleaner.counts == {"wild_print": 1}
+def test_wild_prints_are_set_aside(factor, rows):
+    moves, cleaner = cleaned(closes(times(factor, rows[0], rows[-1] + 1)))
+    np.testing.assert_allclose(moves, np.diff(np.log(np.delete(PRICES, rows))), atol=1e-12)
+    assert cleaner.counts == {"wild_print": len(rows)}
+
+
+def test_a_crash_that_is_made_up_over_two_days_is_learned():
+    prices = PRICES.copy()
+    prices[[100, 101]] *= 0.8, 0.9
+    assert not cleaned(closes(prices))[1].counts
 
 
 @pytest.mark.parametrize("factor", [0.8, 2 / 3, 0.42])
 def test_a_crash_is_held_and_then_learned(factor):
     ticks, cleaner = closes(times(factor, 100)), Cleaner()
     assert len(cleaner.clean(ticks[:101])) == 100
-    assert cleaner.state["holding"]
+    assert cleaner.suspect
     assert cleaner.clean(ticks[101:]).log_return[0] == pytest.approx(MOVES[99] + np.log(factor))
     assert not cleaner.counts
 
@@ -120,6 +127,11 @@ def test_real_files_lose_only_their_faults(market_data, name, counts):
     for ticks in read_ticks(market_data / "daily" / name):
         cleaner.clean(Ticks(ticks.symbol, ticks.time, ticks.rank, ticks.price))
     assert cleaner.counts == counts
+
+
+def test_the_arithmetic_mode_learns_the_day_that_oil_was_negative(market_data):
+    [ticks] = read_ticks(market_data / "daily/eia_WTI_negative.csv")
+    assert Cleaner(arithmetic=True).clean(ticks).price.min() == -36.98
 
 
 def test_the_stray_trade_in_a_real_tape_is_set_aside(market_data):
