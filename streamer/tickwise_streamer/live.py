@@ -21,6 +21,7 @@ from tickwise_streamer.ticks import Ranker, Ticks, check_symbol
 
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
 PING_SECONDS = 10.0
+FIRST_TRADE_SECONDS = 15.0
 _BATCH_SECONDS = 0.02
 _REFUSED_FOR_GOOD = (400, 401, 403, 404, 451)
 
@@ -55,6 +56,7 @@ class Feed(Source):
         self._dialect: BaseDialect = dialect(self.symbols)
         self._venue, self._url, self._report = venue, url or dialect.url, report
         self._rankers = {symbol: Ranker() for symbol in self.symbols}
+        self._unheard = set(self.symbols)
         self._ids: dict[str, _Ids] = {}
         self._pending: dict[str, list[Trade]] = defaultdict(list)
 
@@ -102,7 +104,7 @@ class Feed(Source):
         with self._connect() as connection:
             for message in self._dialect.greeting():
                 connection.send(msgspec.json.encode(message), text=True)
-            heard = flushed = time.monotonic()
+            opened = heard = flushed = time.monotonic()
             while not self.closed.is_set():
                 try:
                     frame = connection.recv(_BATCH_SECONDS)
@@ -115,6 +117,15 @@ class Feed(Source):
                 if time.monotonic() - flushed >= _BATCH_SECONDS:
                     yield from self._flush()
                     flushed = time.monotonic()
+                if self._unheard and flushed - opened > FIRST_TRADE_SECONDS:
+                    self._report_unheard()
+
+    def _report_unheard(self) -> None:
+        """Some venues accept any symbol, and then send nothing."""
+        names = ", ".join(sorted(self._unheard))
+        cure = f"If the market is open, check the spelling, as in {self._dialect.example}"
+        self._report(self._line(f"no trade of {names} in {FIRST_TRADE_SECONDS:g} s. {cure}."))
+        self._unheard.clear()
 
     def _handle(self, frame: str | bytes, connection: ClientConnection) -> None:
         try:
@@ -159,6 +170,7 @@ class Feed(Source):
     def _flush(self) -> Iterator[Ticks]:
         while self._pending:
             symbol, trades = self._pending.popitem()
+            self._unheard.discard(symbol)
             times = np.array([trade.time for trade in trades], np.int64)
             prices = np.array([trade.price for trade in trades])
             yield Ticks(symbol, times, self._rankers[symbol](times), prices)

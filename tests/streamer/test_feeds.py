@@ -11,7 +11,7 @@ from websockets.sync.server import serve
 
 from tickwise_streamer import live
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.feeds import coinbase
+from tickwise_streamer.feeds import binance, coinbase
 from tickwise_streamer.settings import SourceSettings
 from tickwise_streamer.sources import open_source
 
@@ -140,6 +140,15 @@ def test_what_a_retry_cannot_cure_ends_the_feed(venue):
         venue.play("coinbase:X", [LISTEN, refusal, STAY])
     with pytest.raises(InputError, match="451"):
         venue.play("binance:X", process_request=lambda connection, _: connection.respond(451, ""))
+
+
+def test_a_mistyped_symbol_is_named(venue, monkeypatch):
+    monkeypatch.setattr(live, "FIRST_TRADE_SECONDS", 1)
+    monkeypatch.setattr(binance.Dialect, "longest_silence", 2)
+    venue.play("binance:ETHUSDT,ETHUSTD", [LISTEN, trade(1), STAY])
+    assert "no trade of ETHUSTD in 1 s" in venue.notices[0]
+    with pytest.raises(InputError, match="as in BTCUSDT"):
+        venue.play("binance:BTC-USD", [STAY])
 
 
 def test_no_key_appears_in_a_log_or_an_error(venue, caplog):

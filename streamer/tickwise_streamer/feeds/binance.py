@@ -13,6 +13,8 @@ class Dialect(BaseDialect):
     example = "BTCUSDT"
 
     def greeting(self) -> list[Any]:
+        if not "".join(self.symbols).isalnum():
+            raise InputError(f"symbols have only letters and digits, as in {self.example}.")
         streams = [f"{symbol.lower()}@trade" for symbol in self.symbols]
         return [{"method": "SUBSCRIBE", "params": streams, "id": 1}]
 
