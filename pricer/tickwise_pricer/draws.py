@@ -19,7 +19,7 @@ Singles = NDArray[np.float32]
 Words = NDArray[np.uint32]
 u32 = np.uint32
 
-REPLICATES = 16
+REPLICATES = 32
 _SOBOL_DIMENSIONS = 32  # Later ones hold only the path's fine detail, and are hashed.
 _BITS = 24
 _FIRST_UNIFORM = 1 << 20

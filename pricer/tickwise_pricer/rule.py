@@ -189,8 +189,8 @@ def decide(
         size, bell, delta = spot + strike, f32(1) - y * y, _polynomial(rule, _DELTA, _GAMMA, y)
         gamma = size * bell * bell * _polynomial(rule, _GAMMA, _LEVEL, y)
         flow = flows[i] - delta * tile[DELTA + i] - gamma * tile[GAMMA + i]
-        hold = flow if foresight else tile[_HOLD + i] + size * _polynomial(rule, _VALUE, _DELTA, y)
-        flow = hold if trusted else flow
+        hold = tile[_HOLD + i] + size * _polynomial(rule, _VALUE, _DELTA, y)
+        hold, flow = hold + f32(foresight) * (flow - hold), hold if trusted else flow
         payoff, carry = discount * (spot - strike), by_spot * spot + fixed
         # Where the gap hardly moves with the spot, as before a dividend, no boundary is near.
         swing = reach * spot * abs(tile[_BLACK_DELTA + i] + delta - discount)
