@@ -20,7 +20,7 @@ from tickwise_pricer.smile.tables import read_split
 
 ROOT = Path(__file__).resolve().parents[1]
 SURFACES = ROOT.parent / "shared" / "data" / "surfaces"
-STEP, MOST_FITS = 250, 20_000
+STEP, MOST_FITS = 100, 20_000
 
 
 def tables():
@@ -34,7 +34,6 @@ def tables():
 
 def operon(train, test, seconds, seed):
     """Operon's test error and seconds. Its three best small formulas are refitted on all rows."""
-    import pyoperon
     from pyoperon.sklearn import SymbolicRegressor
 
     def inputs(quotes):
@@ -58,17 +57,19 @@ def operon(train, test, seconds, seed):
         return regressor, time.process_time() - started
 
     # Its own limit is by the wall clock, which a busy machine would cut short.
-    regressor, spent = run(round(60 * seconds / run(60)[1]))
+    regressor, spent = run(round(30 * seconds / run(30)[1]))
     small = [each for each in regressor.pareto_front_ if each["tree"].CoefficientsCount <= 12]
     errors = []
     for each in sorted(small, key=lambda each: each["mean_squared_error"])[:3]:
-        tree = pyoperon.Tree(each["tree"])
+        tree = each["tree"]
 
         def misfit(weights, quotes=train, tree=tree):
-            tree.SetCoefficients(list(weights))
+            tree.SetCoefficients(weights.astype(np.float32))
             return np.nan_to_num(regressor.evaluate_model(tree, inputs(quotes)) - quotes.vol, nan=9)
 
-        weights = optimize.least_squares(misfit, tree.GetCoefficients(), diff_step=1e-3).x
+        weights = optimize.least_squares(
+            misfit, np.float64(tree.GetCoefficients()), diff_step=1e-3
+        ).x
         errors.append([np.sqrt(np.mean(misfit(weights, part) ** 2)) for part in (train, test)])
     return 100 * min(errors)[1], spent
 
@@ -78,14 +79,16 @@ def accuracy(cases, seconds, seed, with_operon):
     from smile_checks import faults
 
     print(f"Test RMSE in points after {seconds:g} s. Operon's recorded errors took 20 s.")
-    print("table                   ours  recorded  Operon  in s  relative  fits/s  refit ms  arbitrage")
+    print(
+        "table                   ours  recorded  Operon  in s  relative  fits/s  refit ms  arbitrage"
+    )
     fronts, errors = {}, []
     for name, (train, test, recorded) in cases.items():
         front = fronts[name] = search(train, SearchSettings(seconds=seconds, seed=seed))
         peer, spent = operon(train, test, seconds, seed) if with_operon else (np.nan, 0)
         errors.append([100 * front.best.rmse(test), recorded, peer])
         relative = np.mean(np.abs(front.best.vol(test.t, test.k) / test.vol - 1))
-        found = set().union(*(faults(each.formula, train) for each in front.found))
+        found = set().union(*(faults(each.formula, train, 1000) for each in front.found))
         print(
             "{:15}{:5}{:8.3f}{:10.2f}{:8.3f}".format(*name, *errors[-1]),
             f"{spent:5.1f}{relative:10.2%}{front.fits / seconds:8.0f}{refit_time(front.best, train):10.1f} ",
@@ -125,7 +128,7 @@ def synthetic(library):
         exact = library.formula(library.tree(names, weights)).vol(t, k)
         surface = Surface(t, k, exact + random.normal(0, 3e-4, len(t)))
         example = structure.Example(structure.features(surface), names, weights)
-        yield tuple(names), surface, 1.2 * surface.rmse(exact), [example]
+        yield tuple(names), surface, 1.05 * surface.rmse(exact), [example]
 
 
 def forecast(title, library, cases, seeds):
@@ -135,12 +138,9 @@ def forecast(title, library, cases, seeds):
         group, surface, target, _ = cases[order[seed % len(cases)]]
         known = [example for case in cases if case[0] != group for example in case[3]]
         counts.append([])
-        for examples, shares in (
-            ((), None),
-            (known, np.ones(len(known)) / len(known)),
-            (known, None),
-        ):
-            state = Search(surface, SearchSettings(seed=seed), library, examples, shares)
+        for examples, is_informed in ((), False), (known, False), (known, True):
+            settings = SearchSettings(seed=seed, forecast_structure=is_informed)
+            state = Search(surface, settings, library, examples)
             while state.rmse > target and state.fits < MOST_FITS:
                 state.advance(STEP)
             counts[-1].append(state.fits)

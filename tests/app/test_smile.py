@@ -39,7 +39,7 @@ def test_predictions_are_alone_on_standard_output_and_survive_saving(table, tmp_
     assert all(word in result.stderr for word in ("test", r"\arctan", "RTS", "SVI", "--fits"))
     assert "<svg" in (tmp_path / "f.svg").read_text()
     assert smile("predict", "f.json", "in.csv").stdout == result.stdout
-    assert fit("--learn-from", "f.json").exit_code == 0
+    assert fit("--learn-from", "f.json", "--forecast-structure").exit_code == 0
     table.assign(expiry_years=7).to_csv("far.csv")
     assert "63 rows lie beyond" in smile("predict", "f.json", "far.csv").stderr
 

@@ -3,6 +3,9 @@ import pytest
 
 from smile_checks import faults
 from tickwise_pricer.smile import structure
+from tickwise_pricer.smile.arbitrage import Region
+from tickwise_pricer.smile.evolution import Habitat
+from tickwise_pricer.smile.jury import Jury
 from tickwise_pricer.smile.primitives import Library
 from tickwise_pricer.smile.search import search
 from tickwise_pricer.smile.settings import SearchSettings
@@ -128,13 +131,25 @@ def test_any_links_decode_to_a_tree_within_the_limit():
         assert len(tree) <= nodes
 
 
-def test_an_earlier_search_gives_a_head_start():
-    earlier = search(smile(noise=0, skew=-0.17, level=0.25), SearchSettings(fits=20_000))
-    surface = smile(noise=0)
+def test_an_earlier_search_gives_a_head_start(market_data):
+    before, test = read_split(market_data / "surfaces" / "rut_2023-09-20.csv")
+    earlier = search(before, SearchSettings(fits=20_000))
+    surface = Surface(test.t, test.k - 0.005, 1.05 * test.vol)
     cold, warm = (
         search(surface, SearchSettings(fits=1), examples=examples).best.rmse(surface)
         for examples in ([], earlier.examples())
     )
-    assert warm < cold / 2
+    assert warm < 1.02 * earlier.best.refit(surface).rmse(surface) < cold
     with pytest.raises(InputError, match="not a tree"):
         search(surface, examples=[earlier.examples()[0]._replace(structure=["plus2", "x"])])
+
+
+def test_a_narrow_step_in_time_does_not_reach_the_front():
+    library, base = Library(["step(u) = u + a*tanh(400*(t - 1))"]), smile(np.linspace(0.02, 2, 40))
+    tree = library.tree(["step", "constant"], [-0.0004, 0.2])
+    surface = Surface(base.t, base.k, library.formula(tree).vol(base.t, base.k))
+    assert faults(library.formula(tree), surface, times=3000) == {"calendar"}
+    region, links = Region.of(surface), structure.plain_links(library)
+    jury = Jury(surface, region, Habitat.of(surface, region, library.grammar, links, 72), 2)
+    assert jury.judge(tree) < -25  # Exact, and unnoticed on the dense grid.
+    assert jury.verdict(library) == []

@@ -17,8 +17,10 @@ PROBES = LANES // 4
 """A block holds its probes, then their neighbours at a lower strike, a higher one, and later."""
 LEAST_MARGIN = 0.004
 """Asked of every probe, so that the margin stays positive between them."""
-COARSE, DENSE, FINE = (12, 2 * PROBES), (56, 7 * PROBES), (256, 20 * PROBES)
+COARSE, DENSE = (12, 2 * PROBES), (56, 7 * PROBES)
 """Grids, as expiries by strikes."""
+FINE = (1536, 4 * PROBES), (96, 20 * PROBES)
+"""Fine in each direction in turn, for narrow steps that the search has hidden between probes."""
 _POSITIVE, _NOT_POSITIVE = 1, 2
 _VANISHES = _POSITIVE | _NOT_POSITIVE
 _NEW_BLOCKS = 4

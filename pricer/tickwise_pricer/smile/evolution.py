@@ -78,7 +78,7 @@ class Habitat(NamedTuple):
             links=links,
             quotes=surface.packed(),
             probes=region.probes(COARSE),
-            size_cost=0.001 + 0.5 / len(surface),
+            size_cost=0.001 + 1 / len(surface),
             floor=floor,
             worst=math.log(np.ptp(surface.vol) ** 2 + floor) + 2,
             effort=QUICK,

@@ -9,6 +9,7 @@ from tickwise_pricer.smile import breeding
 from tickwise_pricer.smile.arbitrage import COARSE, DENSE, FINE, Region
 from tickwise_pricer.smile.evolution import Habitat
 from tickwise_pricer.smile.fitting import fit_tape
+from tickwise_pricer.smile.formula import Formula
 from tickwise_pricer.smile.front import Found
 from tickwise_pricer.smile.interpreter import evaluate
 from tickwise_pricer.smile.primitives import Library
@@ -48,7 +49,7 @@ class Jury:
 
     def verdict(self, library: Library) -> list[Found]:
         """The records that hold on a finer grid, and whose parameters earn their keep."""
-        probes, found, bar = self._region.probes(COARSE, FINE), [], math.inf
+        probes, found, bar = self._region.probes(COARSE, *FINE), [], math.inf
         rows = len(self._surface)
         for count, records in enumerate(self._records):
             cost = count * math.log(rows + 1) / max(rows - count - 1, 1)  # Schwarz's criterion.
@@ -56,11 +57,20 @@ class Jury:
                 if record.score + cost >= bar:
                     break
                 score, error, tree = self._polish(record.tree, probes, math.inf)
-                if score + cost < bar:
-                    formula, bar = library.formula(tree), score + cost
+                if score + cost < bar and self._is_smooth(formula := library.formula(tree)):
+                    bar = score + cost
                     found.append(Found(formula, math.sqrt(error), library.structure(tree)))
                     break
         return found
+
+    def _is_smooth(self, formula: Formula) -> bool:
+        """Whether variance grows evenly enough for the fine grid to have seen its worst."""
+        region = self._region
+        t = np.geomspace(0.98 * region.years[0], region.years[-1], FINE[0][0])[:, None]
+        k = np.linspace(region.lowest[-1], region.highest[-1], 33)
+        growth = np.diff(np.log(formula.vol(t, k) ** 2 * t), axis=0)
+        is_jagged = np.abs(np.diff(growth, 2, axis=0)) > growth[1:-1]
+        return not (is_jagged & region.holds(t[1:-2], k)).any()
 
     def _polish(self, tree: Doubles, probes: Doubles, bar: float) -> Candidate:
         habitat, facts = self._habitat, self._habitat.grammar.facts

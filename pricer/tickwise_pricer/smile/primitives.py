@@ -142,7 +142,7 @@ class Library:
         tree = np.column_stack([kinds, self.grammar.starts[kinds]])
         is_used = np.arange(len(PARAMETERS)) < self.grammar.facts[kinds, COUNT, None]
         nodes, places = (index[: len(weights)] for index in np.nonzero(is_used))
-        tree[nodes, 1 + places] = weights
+        tree[nodes, 1 + places] = weights[: len(nodes)]
         return tree
 
     def structure(self, tree: Doubles) -> list[str]:

@@ -47,7 +47,7 @@ def search(
         if budget is not None and not 0 < budget < math.inf:
             raise InputError(f"Give a positive number of {name}, not {budget}.")
     seconds = settings.seconds or (math.inf if settings.fits else DEFAULT_SECONDS)
-    state = Search(surface, settings, Library(primitives), examples, cover=cover)
+    state = Search(surface, settings, Library(primitives), examples, cover)
     state.advance()  # Off the clock, as it may have to compile.
     started = time.thread_time()
     while True:
@@ -61,10 +61,7 @@ def search(
 
 
 class Search:
-    """Advances by rounds, whose course depends on the seed and never on the clock.
-
-    ``shares`` weigh the ``examples``; by default, as their quotes resemble these.
-    """
+    """Advances by rounds, whose course depends on the seed and never on the clock."""
 
     def __init__(
         self,
@@ -72,7 +69,6 @@ class Search:
         settings: SearchSettings,
         library: Library,
         examples: Sequence[Example] = (),
-        shares: Doubles | None = None,
         cover: Doubles | None = None,
     ) -> None:
         try:
@@ -88,7 +84,9 @@ class Search:
         if examples:
             if not all(structure.is_tree(library, example.structure) for example in examples):
                 raise InputError("An example is not a tree of known primitives. Add those it uses.")
-            self._shares = structure.relevance(examples, surface) if shares is None else shares
+            self._shares = np.full(len(examples), 1 / len(examples))
+            if settings.forecast_structure:
+                self._shares = structure.relevance(examples, surface)
             links = structure.learn_links(library, examples, self._shares)
         if np.ptp(surface.t) == 0:  # Time would be a parameter in disguise.
             links[:, :, [uses(each.body, "t") > 0 for each in library.primitives]] = 0
@@ -129,25 +127,20 @@ class Search:
 
     def front(self) -> Front:
         shape = structure.features(self._surface).tolist()
-        return Front(
-            1,
-            self._jury.verdict(self._library),
-            self._region,
-            shape,
-            self._settings.seed,
-            self.fits,
-        )
+        found = self._jury.verdict(self._library)
+        return Front(1, found, self._region, shape, self._settings.seed, self.fits)
 
     def _founders(self) -> list[Doubles]:
         """The RTS formula, a cousin of SVI, and trees from the link probabilities."""
         library, level, links = self._library, self._surface.level, self._habitat.links
         trees = [library.tree(_RTS, [-0.1, -level, 2 * level, -1, 1])]
         if np.ptp(self._surface.t) > 0 and self._random.random() < 0.5:
-            trees.append(
-                library.tree(_SVI, [0, level**2 / 2, -level / 4, level / 2, level, 0, 0.5])
-            )
+            weights = [0, level**2 / 2, -level / 4, level / 2, level, 0, 0.5]
+            trees.append(library.tree(_SVI, weights))
         if self._examples:
-            for pick in np.unique(self._random.choice(len(self._examples), 3, p=self._shares)):
+            # A draw without replacement, by shares that may be zero.
+            waits = self._random.exponential(size=len(self._examples))
+            for pick in np.argsort(-self._shares / waits)[:3]:
                 trees.append(library.tree(*self._examples[pick][1:]))
             likeliest = library.tree(structure.decode(library, links, 12))
             trees.append(np.nan_to_num(likeliest, nan=1))
@@ -155,7 +148,7 @@ class Search:
         for _ in range(20):
             end = breeding.grow(draft, 0, 16, library.grammar, links, self._chance)
             trees.append(draft[:end].copy())
-        return trees
+        return [tree for tree in trees if len(tree) <= self._settings.max_size]
 
     def _sample(self) -> Doubles:
         """Quotes spread over the surface, and thicker where it is hard to fit, with due weights."""

@@ -20,4 +20,7 @@ class SearchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         int | None,
         Meta(description="Formulas to try. With a seed, this repeats a search exactly."),
     ] = None
+    forecast_structure: Annotated[
+        bool, Meta(description="Learn most from the earlier searches whose quotes were most alike.")
+    ] = False
     seed: Annotated[int, Meta(ge=0, description="The seed of the search.")] = 0
