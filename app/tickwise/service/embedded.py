@@ -103,6 +103,9 @@ class Embedded:
                     for number, batch in come:
                         for ticks in pieces(batch):
                             self._learn(ticks, kind_of(live[number][0]))
+                        if self._reporting.due():  # A backlog must not hold up the estimates.
+                            with self._reporting:
+                                self._learner.step(0)
                     self._learner.step(0)
                     if self._stop.is_set() or pricing.done():
                         break
