@@ -130,7 +130,7 @@ def subscribers():
             total(api, "process_resident_memory_bytes"),
         )
 
-    with served(source, "--publish-seconds", 1, "--period", 0, "--threads", 1) as api:
+    with served(source, "--publish-seconds", 0.9, "--period", 0, "--threads", 1) as api:
         wait_for(lambda: total(api, "tickwise_chains_total") > 2, every=1)
         alone, crowded = [], []
         for _ in range(4):
@@ -143,7 +143,7 @@ def subscribers():
     print(
         f"500 subscribers, at {chains:.1f} chains a second each, slow learning by "
         f"{1 - after / before:.1%} ({before:,.0f} to {after:,.0f} ticks a second). Memory: "
-        f"{alone[0][2] / 1e6:.0f} MB before, {crowded[-1][2] / 1e6:.0f} MB at the end"
+        f"{alone[0][2] / 1e6:.0f} MB before, then {[round(each[2] / 1e6) for each in crowded]}"
     )
 
 

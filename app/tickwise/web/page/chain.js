@@ -1,29 +1,28 @@
 import { byId, html } from "./dom.js";
-import { decimals, fixed, maturity, percent } from "./format.js";
+import { decimals, fixed, maturity, percent, priceDecimals } from "./format.js";
 
 const MOST_ROWS = 200;
 
-const greek = (value) => fixed(value, Math.abs(value) < 10 ? 3 : 1);
+// A column appears if some estimate has its field. Its largest number sets its decimals.
+const figures = (field, count, unit = 1) => (estimates) => {
+  const digits = decimals(Math.max(...estimates.map((e) => Math.abs(e[field] / unit))), count);
+  return (e) => fixed(e[field] == null ? null : e[field] / unit, digits);
+};
+const money = (text) => (_, spot) => (e) => text(e, spot < 10_000 ? priceDecimals(spot) : 0);
+const volatility = (field) => () => (e) => percent(e[field]);
 
-// A column appears if some estimate has its field.
 const COLUMNS = [
-  { field: "strike", name: "Strike", text: (e) => String(e.strike) },
-  { field: "price", name: "Price", text: (e, n) => fixed(e.price, n), style: "price" },
-  { field: "low", name: "90% band", text: (e, n) => `${fixed(e.low, n)} – ${fixed(e.high, n)}` },
-  { field: "implied_vol", name: "Vol", hint: "Implied volatility", text: (e) => percent(e.implied_vol) },
-  { field: "market_vol", name: "Market", hint: "The market's volatility", text: (e) => percent(e.market_vol) },
-  { field: "gap", name: "Gap", hint: "The market minus the estimate", text: (e, n) => fixed(e.gap, n) },
-  { field: "delta", name: "Delta", text: (e) => greek(e.delta) },
-  { field: "gamma", name: "Gamma", text: (e) => greek(e.gamma) },
-  { field: "vega", name: "Vega", hint: "For a point of volatility", text: (e) => greek(e.vega / 100) },
-  { field: "theta", name: "Theta", hint: "For a day", text: (e) => greek(e.theta / 365) },
-  {
-    field: "stderr",
-    name: "MC error",
-    hint: "The simulation's standard error",
-    text: (e, n) => `±${fixed(e.stderr, n + 1)}`,
-    style: "soft",
-  },
+  { field: "strike", name: "Strike", writer: () => (e) => String(e.strike) },
+  { field: "price", name: "Price", writer: money((e, n) => fixed(e.price, n)), style: "price" },
+  { field: "low", name: "90% band", writer: money((e, n) => `${fixed(e.low, n)} – ${fixed(e.high, n)}`) },
+  { field: "implied_vol", name: "Vol", hint: "Implied volatility", writer: volatility("implied_vol") },
+  { field: "market_vol", name: "Market", hint: "The market's volatility", writer: volatility("market_vol") },
+  { field: "gap", name: "Gap", hint: "Market minus estimate", writer: money((e, n) => fixed(e.gap, n)) },
+  { field: "delta", name: "Delta", writer: () => (e) => fixed(e.delta, 2) },
+  { field: "gamma", name: "Gamma", writer: figures("gamma", 2) },
+  { field: "vega", name: "Vega", hint: "For a point of volatility", writer: figures("vega", 3, 100) },
+  { field: "theta", name: "Theta", hint: "For a day", writer: figures("theta", 2, 365) },
+  { field: "stderr", name: "Error", hint: "Of the simulation", writer: figures("stderr", 2), style: "soft" },
 ];
 
 export const byMaturity = (chain) =>
@@ -45,7 +44,8 @@ export function drawChain(view) {
   const distance = (e) => Math.abs(e.strike - chain.spot);
   const reach = all.map(distance).sort((a, b) => a - b)[MOST_ROWS] ?? Infinity;
   const shown = all.filter((e) => distance(e) < reach);
-  const columns = COLUMNS.filter(({ field }) => shown.some((e) => e[field] != null));
+  const present = COLUMNS.filter(({ field }) => shown.some((e) => e[field] != null));
+  const columns = present.map((column) => ({ ...column, text: column.writer(shown, chain.spot) }));
   const headings = columns.map(({ name, hint }) => html("th", { title: hint ?? name }, name));
   const rows = (right) => shown.filter((e) => e.right === right).map((e) => row(e, chain.spot, columns));
   byId("chain").replaceChildren(
@@ -60,7 +60,7 @@ function row(estimate, spot, columns) {
   const { right, style, strike, exercise_now } = estimate;
   const notes = [style !== "american" && style, exercise_now && "exercise"].filter(Boolean);
   const name = [right === "put" ? "Put" : "Call", ...notes].join(", ");
-  const cells = columns.map((c) => html("td", { class: c.style ?? "" }, c.text(estimate, decimals(spot))));
+  const cells = columns.map((c) => html("td", { class: c.style ?? "" }, c.text(estimate)));
   const paying = right === "put" ? strike > spot : strike < spot;
   return html("tr", { class: paying ? "in-the-money" : "" }, html("td", { class: "soft" }, name), ...cells);
 }

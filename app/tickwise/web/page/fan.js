@@ -1,4 +1,4 @@
-import { decimals, duration, fixed, iso } from "./format.js";
+import { duration, fixed, iso, priceDecimals } from "./format.js";
 import { Plot, extent, multiples } from "./plot.js";
 
 const DAY = 86400;
@@ -12,7 +12,7 @@ export function drawFan({ status, trail, fan }) {
   const carry = (price) => (fan.arithmetic ? price + status.spot - fan.spot : (price * status.spot) / fan.spot);
   const edge = (p) => fan?.quantiles[p].map((price, i) => [now + fan.ahead[i], carry(price)]) ?? [];
   const points = [...past, ...edge(0.05), ...edge(0.95)];
-  const digits = decimals(status.spot);
+  const digits = priceDecimals(status.spot);
   const width = 7 * fixed(status.spot, digits).length;
   const ranges = [extent(points.map(([x]) => x), 0, 1), extent(points.map(([, y]) => y), 0.06)];
   const plot = new Plot("fan", ...ranges, { left: width - 4, right: width + 8 });

@@ -5,9 +5,11 @@ export const percent = (value, digits = 1) => (value == null ? "–" : `${fixed(
 
 export const count = (value) => Math.round(value).toLocaleString("en-US");
 
-/** Decimals that give a price of this size about five figures. */
-export const decimals = (spot) =>
-  Math.min(12, Math.max(2, 3 - Math.floor(Math.log10(Math.abs(spot) || 1))));
+/** The decimals that give a number of this size so many figures. */
+export const decimals = (size, figures) =>
+  Math.min(12, Math.max(0, figures - 1 - Math.floor(Math.log10(Math.abs(size) || 1))));
+
+export const priceDecimals = (spot) => Math.max(2, decimals(spot, 4));
 
 export const iso = (milliseconds) => new Date(milliseconds).toISOString().replace("T", " ");
 

@@ -1,7 +1,7 @@
 // The state of the service, and the row of figures.
 
 import { byId, show } from "./dom.js";
-import { count, decimals, duration, fixed, iso, percent } from "./format.js";
+import { count, duration, fixed, iso, percent, priceDecimals } from "./format.js";
 import { fits } from "./model.js";
 
 const STALE_SECONDS = 10;
@@ -16,7 +16,7 @@ export function drawSummary(view) {
   byId("banner").hidden = !advice;
   byId("login").hidden = state !== "locked";
 
-  const spot = status?.time ? fixed(status.spot, decimals(status.spot)) : "–";
+  const spot = status?.time ? fixed(status.spot, priceDecimals(status.spot)) : "–";
   document.title = symbol ? `${symbol} ${spot} · Tickwise` : "Tickwise";
   show("symbol", symbol ?? "Price");
   show("spot", spot);
