@@ -10,9 +10,10 @@ from tickwise_streamer.clock import MINUTE
 
 LEAST_SHARE = 0.08
 """Of a day's variance: about two hours. Less says too little about the whole day."""
+LARGEST_SURPRISE = 30.0
+"""The most that one step counts for, in usual steps, toward a slow mean."""
 
 _SHUT_DAY = 0.05  # What a day without trading adds to a gap, in days of variance.
-_LARGEST_SURPRISE = 30.0
 _BOUNCE_MEMORY = 5000
 # By day of the week, counted from a Thursday: phases at which no weekday market trades.
 _WEEKEND = {2: range(12 * 60, MINUTES), 3: range(17 * 60, 22 * 60)}
@@ -140,7 +141,7 @@ class Intraday(msgspec.Struct):
         if self.unit_variance < 1e-100:  # The price has not moved yet, or not for ages.
             self.unit_variance = square / mass / self.steps
             return
-        surprise = min(square / (mass * self.unit_variance), _LARGEST_SURPRISE)
+        surprise = min(square / (mass * self.unit_variance), LARGEST_SURPRISE)
         if teaches and minutes and self.steps > 15:
             self.profile.learn(start, minutes, surprise)
         size = 0.0 if is_gap else math.copysign(math.sqrt(surprise * mass), move)

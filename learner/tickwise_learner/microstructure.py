@@ -5,6 +5,7 @@ import math
 import msgspec
 
 from tickwise_learner.day_profile import GAP
+from tickwise_learner.intraday import LARGEST_SURPRISE
 
 _MEMORY = 3000
 _LEAST_SQUARE = 1e-18  # Or the first move of a price that began flat would have no density.
@@ -14,6 +15,8 @@ _FREEDOM = 4.0  # Steps are weighted as in a Student-t fit, so that jumps do not
 class Microstructure(msgspec.Struct):
     price_tick: float = 0.0
     """The smallest change of price from step to step so far."""
+    rate: float = math.inf
+    """The variance that was forecast for the last step, per unit of its length."""
     reversion: float = 0.0
     """The share of the way back to the last few ticks' mean that the next return goes."""
     reversion_evidence: float = 0.0
@@ -42,6 +45,9 @@ class Microstructure(msgspec.Struct):
         weight = (_FREEDOM + 1) / ((_FREEDOM - 2) * variance + surprise**2)
         self.reversion_evidence = kept * self.reversion_evidence + weight * pull**2
         self.reversion += weight * pull * surprise / (self.reversion_evidence + 30)
+        if self.variations and self.squares:  # One spike inside a minute must not set the scale.
+            usual = (variance + surprise**2) * self.variations / self.squares
+            variation = min(variation, LARGEST_SURPRISE * usual)
         self.squares = kept * self.squares + weight * surprise**2
         self.variations = kept * self.variations + weight * variation
         if minutes < GAP:

@@ -8,16 +8,15 @@ import msgspec
 import numpy as np
 
 from tickwise_learner.day_profile import guess_hours
-from tickwise_learner.intraday import LEAST_SHARE, Day, Intraday
+from tickwise_learner.intraday import LARGEST_SURPRISE, LEAST_SHARE, Day, Intraday
 from tickwise_learner.microstructure import Microstructure
 from tickwise_learner.pace import ALL_DAYS, Pace
 from tickwise_learner.scale import Scale, ScaleState
 from tickwise_learner.settings import LearnerSettings
 from tickwise_streamer import clock
-from tickwise_streamer.clock import DAY, HOUR, MINUTE
+from tickwise_streamer.clock import DAY, HOUR, LONG_GAP, MINUTE
 
 STEPS_NEEDED = 60
-LONG_GAP = 12 * HOUR - MINUTE
 
 
 class Score(NamedTuple):
@@ -225,10 +224,12 @@ class Steps:
         minutes = mark.time // MINUTE - start.time // MINUTE
         pull, variation = start.pull / unit, (mark.variation - start.variation) / unit**2
         length, mean = mass * micro.discount(minutes), micro.reversion * pull
-        square = micro.square(move - mean, variation)
+        # Unbounded, one jump would raise the fine scale's long run, and all after it look calm.
+        square = min(micro.square(move - mean, variation), LARGEST_SURPRISE * micro.rate * length)
         variance = self._score(
             self.fine, mark.time, move, length, self._spread(start), mean, square
         )
+        micro.rate = variance / length
         micro.learn(minutes, move, pull, variation, variance)
         micro.note_change(start.price, mark.price)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tickwise_streamer import screening
-from tickwise_streamer.clock import HOUR, iso
+from tickwise_streamer.clock import LONG_GAP, iso
 from tickwise_streamer.ticks import Ticks
 
 KEPT_NOTICES = 12
@@ -73,8 +73,8 @@ class Cleaner(msgspec.Struct, dict=True):
         """
         if not self.suspect:
             return bool(self.state["held"])
-        is_plausible = not self.arithmetic and abs(self._held[0]["move"]) < _PLAUSIBLE_CLOSE
-        return bool(self._holds_close and is_plausible)
+        unit = abs(self.state["price"]) if self.arithmetic else 1.0
+        return self._holds_close and bool(abs(self._held[0]["move"]) < _PLAUSIBLE_CLOSE * unit)
 
     @property
     def all_notices(self) -> list[str]:
@@ -90,7 +90,7 @@ class Cleaner(msgspec.Struct, dict=True):
 
     @property
     def _holds_close(self) -> bool:
-        return bool(self._held[0]["time"] - self.state["time"] >= 11 * HOUR)
+        return bool(self._held[0]["time"] - self.state["time"] >= LONG_GAP)
 
     @property
     def counts(self) -> dict[str, int]:

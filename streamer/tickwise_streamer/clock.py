@@ -16,6 +16,8 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 YEAR = 365 * DAY
+LONG_GAP = 12 * HOUR - MINUTE
+"""Ticks this far apart are closes, or have a night between them."""
 
 NEW_YORK = "XNYS"
 WEEKDAYS = "24/5"

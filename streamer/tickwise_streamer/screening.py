@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tickwise_streamer.clock import DAY, HOUR, MINUTE, SECOND
+from tickwise_streamer.clock import DAY, HOUR, LONG_GAP, MINUTE, SECOND
 from tickwise_streamer.jit import exact_kernel
 
 ORDINARY, WILD_PRINT, UNIT_CHANGE, PRESUMED_SPLIT, KNOWN_SPLIT, NEGATIVE_PRICE = range(6)
@@ -68,7 +68,6 @@ SMALLEST_ADJUSTMENT = 0.15  # Below this, adjusted and traded returns differ by 
 
 _UNDECIDED = -1
 _PULL_MEMORY = 0.7
-_LONG_GAP = 12 * HOUR
 _VARIATION_PERIOD = 5 * SECOND
 _SATURDAY = 2  # Day 0 was a Thursday.
 
@@ -192,7 +191,7 @@ def _count_wild_at_start(s: Record, held: NDArray[np.void], arithmetic: bool) ->
     if moves > 3:  # Leaving out the two largest, which a wild print makes, about halves the rest.
         s.moves, s.move_variance = moves, 2 * squares / (moves - 2)
     s.time = held[0].time
-    s.long_gaps = 2 if held[1].time - s.time >= _LONG_GAP else 0
+    s.long_gaps = 2 if held[1].time - s.time >= LONG_GAP else 0
     for row in range(1, min(LONGEST_WILD_RUN, (s.held - 1) // 3) + 1):
         if _is_suspect(s, held[row].time, held[row].move, arithmetic):
             return 0 if _count_wild(s, held, row, arithmetic) else row
@@ -252,7 +251,7 @@ def _keep(
     elif abs(adjustment) > 1e-12:
         s.lead += adjustment
     if time > s.time:
-        s.long_gaps = s.long_gaps + 1 if time - s.time >= _LONG_GAP else 0
+        s.long_gaps = s.long_gaps + 1 if time - s.time >= LONG_GAP else 0
         s.never_shuts |= s.long_gaps == 0 and (time - 6 * HOUR) // DAY % 7 == _SATURDAY
     s.time, s.rank, s.price = time, rank, price
     s.level += move

@@ -126,6 +126,15 @@ def test_flat_prices_and_a_long_silence_give_finite_forecasts():
     assert 0.02 < ensemble.forecast().volatility(1) < 0.4
 
 
+@pytest.mark.parametrize(("minute", "count", "least"), [(100, 5, 0.9), (-5, 4000, 1.3)])
+def test_a_spike_or_a_crash_never_calms_the_coming_hour(minute, count, least):
+    [ticks] = read_ticks("sim:gbm?every=trade&gap=3&ticks=4000&seed=1")
+    calm = learned([ticks]).forecast().volatility(1 / 5000)
+    start = np.flatnonzero(np.diff(ticks.time // clock.MINUTE))[minute] + 2
+    ticks.price[start : start + count] *= 0.9
+    assert learned([ticks]).forecast().volatility(1 / 5000) > least * calm
+
+
 def test_assumed_hours_are_announced_and_can_be_overruled():
     [ticks] = read_ticks("sim:gbm?vol=0.2&every=minute&ticks=2000&calendar=24/7")
     ensemble = learned([ticks[900:1000]])
