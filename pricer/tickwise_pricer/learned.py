@@ -11,7 +11,7 @@ from tickwise_pricer.draws import Draws, Singles
 from tickwise_pricer.market import Floats
 from tickwise_pricer.paths import PathModel, Sample
 
-_USUAL_VOLATILITY = 0.2
+_USUAL_VOLATILITY = 0.3
 _FAR = 150  # Deviations. This far from zero, a lognormal price is as good as normal.
 
 
@@ -20,7 +20,7 @@ class Learned(PathModel):
 
     continuous = False
     precision = 3.5e-5
-    chain_precision = 4.4e-5  # Fat tails make it dear to chase the few noisiest contracts.
+    chain_precision = 4.1e-5  # Fat tails make it dear to chase the few noisiest contracts.
     greek_paths = 1024
 
     def __init__(self, forecast: Forecast, spot: float, years: float, physical: bool) -> None:
