@@ -53,6 +53,7 @@ class Learner:
         self._published_at: dict[str, float] = {}
         self._checkpointing = Pace(settings.checkpoint_seconds)
         self._publishing, self._asking, self._expiring = Pace(1), Pace(1), Pace(600)
+        self._reporting = Pace(_STEP_SECONDS)
         self.paused = False
 
     def step(self, timeout: float) -> None:
@@ -69,7 +70,9 @@ class Learner:
         """Work through waiting messages for a moment, and checkpoint if it is time."""
         self._follow_group()
         self._follow_pause()
-        self._observer.stepped("learner", len(self._backlog) + self._reader.lag())
+        if self._reporting.due():
+            with self._reporting:
+                self._observer.stepped("learner", len(self._backlog) + self._reader.lag())
         if self.paused:
             time.sleep(_STEP_SECONDS)
             return

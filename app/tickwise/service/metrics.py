@@ -4,7 +4,6 @@ The loops only add to plain numbers. Those become metrics when they are scraped.
 """
 
 import time
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from prometheus_client import CollectorRegistry, ProcessCollector
@@ -22,6 +21,7 @@ from tickwise_streamer.ticks import Ticks
 
 _SECONDS = [round(step * 10.0**power, 9) for power in range(-3, 2) for step in (1, 2.5, 5)]
 _TICK_SECONDS = [round(step * 10.0**power, 9) for power in range(-8, -1) for step in (1, 3)]
+_COUNTS = ("chains", "outages", "ticks_learned", "ticks_sent")
 _DEAD_LETTERS = ("future", "oversized", "refused", "unreadable")
 _FEED_COUNTS = [
     ("feed_reconnects_total", "reconnections", "Connections to feeds that were lost."),
@@ -45,7 +45,7 @@ class Metrics(Observer, Collector):
         super().__init__()
         self._shown, self._sources = shown or Observer(), sources
         self._loops, self._symbols = loops, SymbolMetrics(watch)
-        self._counts, self._lags = Counter[str](), dict[str, int]()
+        self._counts, self._lags = dict.fromkeys(_COUNTS, 0), dict[str, int]()
         self._checkpointed_at = time.monotonic()
         self._tick_seconds = Spread(_TICK_SECONDS)
         self._pricing_seconds, self._latency = Spread(_SECONDS), Spread(_SECONDS)

@@ -3,6 +3,7 @@ import { Refusal, follow, get, post, sleep } from "./client.js";
 import { byId, html, show } from "./dom.js";
 import { drawFan } from "./fan.js";
 import { COMPLEXITY_SECONDS, drawComplexity, drawPit } from "./model.js";
+import { onResize } from "./plot.js";
 import { drawSmile } from "./smile.js";
 import { drawSummary } from "./summary.js";
 
@@ -134,7 +135,7 @@ byId("login").onsubmit = (event) => {
   sessionStorage.setItem("token", byId("token").value);
   view.connection = "connecting";
 };
-new ResizeObserver(draw).observe(document.querySelector("main"));
+onResize(draw);
 
 for (;; await sleep(POLL_MS)) {
   try {

@@ -20,12 +20,23 @@ function roundTicks(range, most) {
   return multiples(range, step).map((value) => Number(value.toPrecision(12)));
 }
 
+const sizes = new Map();
+
+/** Measuring a chart while the others are drawn would lay the page out once for each. */
+export function onResize(redraw) {
+  const observer = new ResizeObserver((entries) => {
+    for (const { target, contentRect } of entries) sizes.set(target, contentRect);
+    redraw();
+  });
+  for (const chart of document.querySelectorAll(".chart")) observer.observe(chart);
+}
+
 export class Plot {
   constructor(id, xs, ys, margins = {}) {
     this.root = byId(id);
     const { left = 40, right = 8, top = 8, bottom = 20 } = margins;
-    const { clientWidth, clientHeight } = this.root;
-    Object.assign(this, { xs, ys, left, top, right: clientWidth - right, bottom: clientHeight - bottom });
+    const { width, height } = sizes.get(this.root.parentNode) ?? this.root.getBoundingClientRect();
+    Object.assign(this, { xs, ys, left, top, right: width - right, bottom: height - bottom });
     this.root.replaceChildren();
   }
 
