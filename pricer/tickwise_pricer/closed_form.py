@@ -39,7 +39,7 @@ def european(option: Option, market: Market, vol: float) -> Exact:
         raise InputError("Only a European option with no dividends or events has a closed form.")
     if spot <= 0 or option.strike <= 0:
         raise InputError("Black-Scholes needs a positive spot and strike.")
-    rate, dividend_yield = market.zero_rate(years), market.dividend_yield
+    rate, dividend_yield = market.zero_rate(years), market.zero_yield(years)
     trading_years = years if option.trading_years is None else option.trading_years
     discount, growth = math.exp(-rate * years), math.exp((rate - dividend_yield) * years)
     deviation = vol * math.sqrt(trading_years)

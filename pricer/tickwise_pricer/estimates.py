@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from tickwise_learner.status import Status
 from tickwise_pricer.contracts import Right, Style
+from tickwise_pricer.premium import MarketFit
 from tickwise_streamer.errors import InputError
 
 FORMAT = 1
@@ -46,6 +47,14 @@ class Estimate(Struct, frozen=True, gc=False):
     boundary: tuple[tuple[float, float], ...] | None = None
     """Years from now, and the spot at which exercise begins."""
     expiry: str | None = None
+    dividend_yield: float = 0.0
+    """To expiry."""
+    implied_vol: float | None = None
+    """The Black-Scholes volatility that gives ``price``."""
+    market_vol: float | None = None
+    """That of the contract's latest quote, or else of the smile through the others."""
+    gap: float | None = None
+    """The price at ``market_vol``, less ``price``."""
 
 
 class Chain(Struct, frozen=True, kw_only=True):
@@ -64,8 +73,10 @@ class Chain(Struct, frozen=True, kw_only=True):
     seed: int
     rate: float | dict[str, float]
     dividend_yield: float
+    """Over a year. Each estimate has its own."""
     status: Status
     estimates: list[Estimate]
+    market: MarketFit | None = None
 
     @property
     def refreshed(self) -> bool:
@@ -75,7 +86,6 @@ class Chain(Struct, frozen=True, kw_only=True):
         """One flat record for each estimate."""
         head = {"symbol": self.symbol, "time": _iso(self.time), "spot": self.spot}
         tail = {
-            "dividend_yield": self.dividend_yield,
             "revision": self.revision,
             "seed": self.seed,
             "refreshed": self.refreshed,

@@ -34,7 +34,7 @@ def market_of(settings: PricerSettings, forecast: Forecast) -> Market:
     dividend_yield = settings.dividend_yield
     if dividend_yield is None:
         dividend_yield = 0.0 if dividends else forecast.implied_yield
-    return Market(forecast.spot, settings.rate, dividend_yield, dividends, events)
+    return Market(forecast.spot, settings.rate, dividend_yield, dividends, events, settings.premium)
 
 
 def live_options(settings: PricerSettings, forecast: Forecast) -> list[tuple[Option, str | None]]:

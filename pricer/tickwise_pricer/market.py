@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tickwise_pricer.contracts import check_dividend, check_move
+from tickwise_pricer.premium import Premium
 from tickwise_streamer.errors import InputError
 
 Floats = NDArray[np.float64]
+_Points = list[tuple[float, float]]
 
 
 class Jump(NamedTuple):
@@ -27,22 +29,24 @@ class Jump(NamedTuple):
 class Market:
     """The spot, with continuously compounded rates.
 
-    ``rate`` is a number, or zero rates by years. ``dividends`` are pairs of years and amount, and
-    ``events`` pairs of years and the standard deviation of the log return that they add.
+    ``rate`` and ``dividend_yield`` are numbers, or zero rates by years. ``dividends`` are pairs of
+    years and amount, and ``events`` pairs of years and the deviation of the log return they add.
     """
 
     spot: float
     rate: float | Mapping[Any, float]
-    dividend_yield: float = 0.0
+    dividend_yield: float | Mapping[Any, float] = 0.0
     dividends: Sequence[tuple[float, float] | Jump] = ()
     events: Sequence[tuple[float, float] | Jump] = ()
+    premium: Premium | None = None
+    """For a learned model's risk."""
 
     def __post_init__(self) -> None:
         if not math.isfinite(self.spot):
             raise InputError(f"The spot is {self.spot}. Give a number.")
-        _check_rate("dividend yield", self.dividend_yield)
-        for _, rate in self._curve:
-            _check_rate("rate", rate)
+        for name, curve in (("dividend yield", self._yields), ("rate", self._rates)):
+            for _, rate in curve:
+                _check_rate(name, rate)
         for jumps, check in ((self.dividends, check_dividend), (self.events, check_move)):
             for years, size, *_ in jumps:
                 check(size)
@@ -50,28 +54,54 @@ class Market:
                     raise InputError(f"A dividend or event is {years} years away. Give a number.")
 
     def interest(self, years: Floats) -> Floats:
-        """The log growth of money. Forward rates are flat between the curve's points."""
-        last, rate = self._curve[-1]
-        times, rates = np.array([(0, 0), *self._curve]).T
-        inside: Floats = np.interp(years, times, times * rates)
-        return inside + rate * np.maximum(years - last, 0)
+        """The log growth of money."""
+        return _accrued(self._rates, years)
+
+    def payout(self, years: Floats) -> Floats:
+        """What the dividend yield takes from the log of the forward."""
+        return _accrued(self._yields, years)
 
     def zero_rate(self, years: float) -> float:
-        if len(self._curve) == 1 or years == 0:
-            return self._curve[0][1]
-        return float(self.interest(np.array([years]))[0]) / years
+        return _zero(self._rates, years)
+
+    def zero_yield(self, years: float) -> float:
+        return _zero(self._yields, years)
 
     @cached_property
-    def _curve(self) -> list[tuple[float, float]]:
-        if not isinstance(self.rate, Mapping):
-            return [(1.0, self.rate)]
-        try:
-            curve = sorted((float(years), rate) for years, rate in self.rate.items())
-        except ValueError:
-            curve = []
-        if not curve or not all(0 < years < math.inf for years, _ in curve):
-            raise InputError("A rate curve maps positive years to rates, as in 0.25=0.04,2=0.035.")
-        return curve
+    def _rates(self) -> _Points:
+        return _points(self.rate)
+
+    @cached_property
+    def _yields(self) -> _Points:
+        return _points(self.dividend_yield)
+
+
+def _points(rates: float | Mapping[Any, float]) -> _Points:
+    if not isinstance(rates, Mapping):
+        return [(1.0, rates)]
+    try:
+        curve = sorted((float(years), rate) for years, rate in rates.items())
+    except ValueError:
+        curve = []
+    if not curve or not all(0 < years < math.inf for years, _ in curve):
+        raise InputError("A rate curve maps positive years to rates, as in 0.25=0.04,2=0.035.")
+    return curve
+
+
+def _accrued(curve: _Points, years: Floats) -> Floats:
+    """Forward rates are flat between the curve's points."""
+    last, rate = curve[-1]
+    if len(curve) == 1:
+        return rate * years
+    known = [(0.0, 0.0)] + [(time, time * zero_rate) for time, zero_rate in curve]
+    inside: Floats = np.interp(years, *zip(*known, strict=True))
+    return inside + rate * np.maximum(years - last, 0)
+
+
+def _zero(curve: _Points, years: float) -> float:
+    if len(curve) == 1 or years == 0:
+        return curve[0][1]
+    return float(_accrued(curve, np.array([years]))[0]) / years
 
 
 def _check_rate(name: str, rate: float) -> None:

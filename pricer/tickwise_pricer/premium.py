@@ -17,7 +17,7 @@ class Premium(Struct, frozen=True, forbid_unknown_fields=True):
     front: float = 0.0
     """Fades over a week or two."""
     skew: float = 0.0
-    """Widens the variance's own swings, and so deepens the learned skew and smile."""
+    """Widens the variance's own swings and ties it to past falls: a deeper skew and smile."""
     front_skew: float = 0.0
     """Raises the variance for a day or two after a fall, and lowers it after a rise."""
 

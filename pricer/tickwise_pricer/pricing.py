@@ -15,6 +15,8 @@ from tickwise_pricer.learned import Learned
 from tickwise_pricer.market import Market
 from tickwise_pricer.models import Paths
 from tickwise_pricer.paths import PathModel
+from tickwise_pricer.quotes.readings import Readings, optional
+from tickwise_pricer.quotes.risk_neutral import RiskNeutral
 from tickwise_pricer.schedule import Bump, date_count, trading_years
 from tickwise_pricer.sensitivities import FOR_BAND, FOR_GREEKS, band, greeks
 from tickwise_pricer.settings import Method
@@ -68,7 +70,15 @@ def estimate(
         share = sum(map(len, batch)) / len(options)
         estimates = _estimates(groups, paths, market, method, _WORK * share, deadline)
         found.update(zip((index for group in batch for index in group), estimates, strict=True))
-    return [found[index] for index in range(len(options))]
+    ordered = [found[index] for index in range(len(options))]
+    prices, premiums = np.array([(each.price, each.premium) for each in ordered]).reshape(-1, 2).T
+    prices[:] = np.nan if paths.displacement else prices  # Price changes have no such volatility.
+    vols = Readings(options, market, premiums).vols(prices, market.spot)
+    yields = {years: market.zero_yield(years) for years in {option.years for option in options}}
+    return [
+        msgspec.structs.replace(each, implied_vol=vol, dividend_yield=yields[each.years])
+        for each, vol in zip(ordered, optional(vols), strict=True)
+    ]
 
 
 def _path_model(model: Any, options: Sequence[Option], market: Market, method: Method) -> PathModel:
@@ -76,11 +86,18 @@ def _path_model(model: Any, options: Sequence[Option], market: Market, method: M
     if isinstance(model, PathModel):
         if physical:
             raise InputError("The physical measure needs a learned model, which has a drift.")
+        if market.premium:
+            raise InputError("A risk premium is for a learned model. Leave it out of the market.")
         return model
     if not hasattr(model, "status"):
         raise InputError("Give an Ensemble, a Forecast, BlackScholes, Heston, NGARCH or Paths.")
     forecast = model.forecast() if hasattr(model, "forecast") else model
-    return Learned(forecast, market.spot, max(map(trading_years, options), default=0), physical)
+    years = max(map(trading_years, options), default=0)
+    if market.premium is None:
+        return Learned(forecast, market.spot, years, physical)
+    if physical or forecast.arithmetic:
+        raise InputError("A risk premium needs log returns and the risk-neutral measure.")
+    return RiskNeutral(forecast, market.spot, years, market.premium)
 
 
 def _check_request(

@@ -100,7 +100,7 @@ class Schedule:
             stretch[self.years < self.quiet_years] *= math.sqrt(1 - bump.time)
         lived = self.years / self.years[-1]
         interest += bump.rate * lived
-        log_forward = interest - market.dividend_yield * years - bump.dividend_yield * lived
+        log_forward = interest - market.payout(years) - bump.dividend_yield * lived
         if not setup.by_growth:
             log_forward = setup.own_drift * self.trading_years
         discount, forward = np.exp(-interest), np.exp(log_forward)
@@ -155,7 +155,10 @@ def date_count(option: Option, market: Market, precision: float) -> int:
     """
     if option.exercise_dates:
         return int(option.exercise_dates * math.ceil(_LEAST_DATES / option.exercise_dates))
-    carry = max(abs(market.zero_rate(option.years)), abs(market.dividend_yield)) * option.years
+    carry = (
+        max(abs(market.zero_rate(option.years)), abs(market.zero_yield(option.years)))
+        * option.years
+    )
     bias = 8e-4 * carry * (option.style == "american")  # With the fewest, as a part of the spot.
     return min(round(_LEAST_DATES * max(bias / precision, 1) ** (2 / 3)), _MOST_DATES)
 

@@ -1,7 +1,7 @@
 """The pricer of one symbol: forecasts in, chains out."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec import structs
@@ -10,22 +10,28 @@ from tickwise_learner.forecast import Forecast
 from tickwise_pricer.contracts import Option
 from tickwise_pricer.estimates import Chain, Estimate
 from tickwise_pricer.listing import live_options, market_of
-from tickwise_pricer.market import Market
+from tickwise_pricer.market import Floats, Market
 from tickwise_pricer.pricing import estimate
+from tickwise_pricer.quotes.readings import Readings, optional
 from tickwise_pricer.settings import PricerSettings
 from tickwise_streamer.clock import YEAR, to_time
+
+if TYPE_CHECKING:
+    from tickwise_pricer.quotes.tracking import Quoted
 
 _REACH = 0.3  # How far a refresh may move the spot, in deviations to the nearest expiry,
 _STALE = 0.01  # and what part of the time to it may have passed.
 
 
 class SymbolPricer:
-    def __init__(self, settings: PricerSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: PricerSettings, quoted: "Quoted | None" = None) -> None:
+        self.settings, self._quoted = settings, quoted
         self._slopes: _Slopes | None = None
 
     def price(self, forecast: Forecast) -> Chain:
         settings, forecast = self.settings, self._view(forecast)
+        if self._quoted:
+            settings = self._quoted.settings(settings, forecast.time)
         market, live = market_of(settings, forecast), live_options(settings, forecast)
         options = [option for option, _ in live]
         estimates = [
@@ -34,14 +40,17 @@ class SymbolPricer:
                 estimate(options, forecast, market, settings), live, strict=True
             )
         ]
+        if self._quoted and options:
+            estimates = _with_gaps(estimates, options, market, self._quoted.vols(live))
         chain = Chain(
             **_tick(forecast),
             symbol=forecast.symbol,
             priced_revision=forecast.revision,
             seed=settings.seed,
             rate=settings.rate or 0.0,
-            dividend_yield=market.dividend_yield,
+            dividend_yield=market.zero_yield(1),
             estimates=estimates,
+            market=self._quoted.fit if self._quoted else None,
         )
         can_refresh = settings.greeks and options
         self._slopes = _Slopes(chain, options, market, forecast) if can_refresh else None
@@ -56,6 +65,17 @@ class SymbolPricer:
         if as_of is None and spot is None:
             return forecast
         return forecast.at(as_of and to_time(as_of, forecast.calendar), spot)
+
+
+def _with_gaps(
+    estimates: list[Estimate], options: list[Option], market: Market, vols: Floats
+) -> list[Estimate]:
+    prices, premiums = np.array([(each.price, each.premium) for each in estimates]).T
+    gaps = Readings(options, market, premiums).prices(vols, market.spot) - prices
+    return [
+        structs.replace(each, market_vol=vol, gap=gap)
+        for each, vol, gap in zip(estimates, optional(vols), optional(gaps), strict=True)
+    ]
 
 
 class _Slopes:
@@ -84,6 +104,18 @@ class _Slopes:
         ends += [jump[0] for jump in (*market.dividends, *market.events)]
         self._until = chain.time + min(ends, default=math.inf) * YEAR
 
+        # One more reading, a little way off, spares every refresh its own.
+        readings = Readings(options, market, np.array(self._columns["premium"]))
+        names = ["implied_vol"] + ["gap"] * (chain.market is not None)
+        move = self._reach / 3
+        prices = self._levels[0] + (self._delta + self._gamma * move / 2) * move
+        there = [readings.vols(prices, chain.spot + move)]
+        if chain.market:
+            market_vols = np.array(self._columns["market_vol"], float)
+            there.append(readings.prices(market_vols, chain.spot + move) - prices)
+        here = np.array([self._columns[name] for name in names], float)
+        self._readings = names, here, np.nan_to_num((there - here) / move)
+
     def follow(self, forecast: Forecast) -> Chain | None:
         chain, status = self._chain, forecast.status
         move = status.spot - chain.spot
@@ -99,6 +131,8 @@ class _Slopes:
         columns["delta"] = (self._delta + change).tolist()
         columns["exercise_now"] = exercised.tolist()
         columns["upper_bound"] = [None] * len(payoff)
+        names, here, slopes = self._readings
+        columns.update(zip(names, map(optional, here + slopes * move), strict=True))
         estimates = list(map(Estimate, *columns.values()))
         return structs.replace(chain, **_tick(forecast), estimates=estimates)
 

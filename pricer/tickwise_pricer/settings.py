@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from tickwise_pricer.contracts import Contract, Dividend, Event, check_count
+from tickwise_pricer.premium import Premium
 from tickwise_streamer.errors import InputError
 
 Basis = Literal["chebyshev", "laguerre", "hermite", "monomial"]
@@ -69,8 +70,12 @@ class PricerSettings(Method, frozen=True, kw_only=True):
         ),
     ] = None
     dividend_yield: Annotated[
-        float | None,
-        Meta(description="By default what adjusted closes imply, or 0 with cash dividends."),
+        float | dict[str, float] | None,
+        Meta(description="By default what quotes or adjusted closes imply; 0 with cash dividends."),
+    ] = None
+    premium: Annotated[
+        Premium | None,
+        Meta(description="A risk premium, as in level=0.2,skew=0.5. By default, that of quotes."),
     ] = None
     contracts: Annotated[
         tuple[Contract, ...],

@@ -22,6 +22,7 @@ ALL_SETTINGS = (
     "tickwise_learner.settings:LearnerSettings",
     "tickwise_pricer.settings:PricerSettings",
     "tickwise_pricer.smile.settings:SearchSettings",
+    "tickwise_pricer.quotes.settings:QuoteSettings",
     "tickwise.service.settings:BusSettings",
     "tickwise.service.settings:StoreSettings",
     "tickwise.service.settings:RunnerSettings",

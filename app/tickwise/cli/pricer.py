@@ -4,20 +4,32 @@ import click
 
 from tickwise.cli.options import Given, with_settings
 from tickwise.cli.process import announce_compiling, start_log, stop_on_signals
+from tickwise.cli.quotes import quotes_option, read_chains
 from tickwise.service.settings import BusSettings, StoreSettings, WatchSettings
 from tickwise_infra.http.settings import HttpSettings
+from tickwise_pricer.quotes.settings import QuoteSettings
 from tickwise_pricer.settings import PricerSettings
 
 
 @click.command("pricer")
+@quotes_option
 @with_settings(
     bus=BusSettings,
     store=StoreSettings,
     pricer=PricerSettings,
+    quoting=QuoteSettings,
     http=HttpSettings,
     watch=WatchSettings,
 )
-def command(bus: Given, store: Given, pricer: Given, http: Given, watch: Given) -> None:
+def command(
+    chains: tuple[str, ...],
+    bus: Given,
+    store: Given,
+    pricer: Given,
+    quoting: Given,
+    http: Given,
+    watch: Given,
+) -> None:
     """Price the forecasts on Kafka. Pricers share the symbols among them.
 
     All pricers follow the pricing flags that were given last, and tickwise set overrules those.
@@ -32,6 +44,7 @@ def command(bus: Given, store: Given, pricer: Given, http: Given, watch: Given) 
 
     start_log()
     observer = Metrics(["pricer"], **watch)
+    quotes = read_chains(chains, quoting, observer.notice)
     announce_compiling(observer.notice)
     with listening("pricer", http, observer):
-        Roles(BusSettings(**bus), StoreSettings(**store), observer, stop).pricer(pricer)
+        Roles(BusSettings(**bus), StoreSettings(**store), observer, stop).pricer(pricer, quotes)

@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from tickwise.cli.options import Given, history_option, json_option, with_settings
 from tickwise.cli.process import announce_compiling, stop_on_signals
+from tickwise.cli.quotes import quotes_option, read_chains
 from tickwise.service.settings import EMBEDDED_RUN, RunnerSettings, StoreSettings, WatchSettings
 from tickwise_infra.http.settings import HttpSettings
 from tickwise_infra.stores import open_store
 from tickwise_learner.settings import LearnerSettings, changed
+from tickwise_pricer.quotes.settings import QuoteSettings
 from tickwise_pricer.settings import PricerSettings
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.settings import SourceSettings
@@ -19,6 +21,7 @@ from tickwise_streamer.settings import SourceSettings
 @click.command("run")
 @click.argument("specs", metavar="[SOURCE]...", nargs=-1)
 @history_option
+@quotes_option
 @json_option
 @click.option("--serve", is_flag=True, help="Serve the live page and the HTTP API until stopped.")
 @click.option(
@@ -29,6 +32,7 @@ from tickwise_streamer.settings import SourceSettings
 )
 @with_settings(
     pricer=PricerSettings,
+    quoting=QuoteSettings,
     source=SourceSettings,
     learner=LearnerSettings,
     store=StoreSettings,
@@ -39,10 +43,12 @@ from tickwise_streamer.settings import SourceSettings
 def command(
     specs: tuple[str, ...],
     history: str | None,
+    chains: tuple[str, ...],
     as_json: bool,
     serve: bool,
     price_every: int | None,
     pricer: Given,
+    quoting: Given,
     source: Given,
     learner: Given,
     store: Given,
@@ -64,7 +70,8 @@ def command(
     changed(LearnerSettings(), learner)
     display = Display(as_json)
     sources, past = open_sources(specs or (DEMO,), history, source, display.notice)
-    if rate is None and any(each.rate is None for each in sources):
+    quotes = read_chains(chains, quoting, display.notice)
+    if rate is None and not quotes and any(each.rate is None for each in sources):
         raise InputError("Prices do not tell the interest rate. Give it, as in --rate 0.04.")
     announce_compiling(display.notice)
 
@@ -80,7 +87,7 @@ def command(
 
         def embed(observer: Observer) -> Embedded:
             settings = RunnerSettings(**runner)
-            return Embedded(archive, learner, pricer, settings, observer, stop, price_every)
+            return Embedded(archive, learner, pricer, settings, observer, stop, price_every, quotes)
 
         if serve:
             from tickwise.cli.listening import listening

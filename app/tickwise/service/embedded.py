@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from tickwise.service.archive import Archive
 from tickwise.service.changes import Change
 from tickwise.service.feed import as_they_come, kind_of, pieces, send_ticks, with_history
@@ -15,9 +17,11 @@ from tickwise.service.observer import Observer
 from tickwise.service.pace import Pace
 from tickwise.service.pricer import Pricer
 from tickwise.service.pricing_terms import PricingTerms, market_of
+from tickwise.service.quotes import send_quotes
 from tickwise.service.settings import RunnerSettings
 from tickwise.service.topics import ANY_DATE, topics
 from tickwise_infra.memory_bus import MemoryBus
+from tickwise_pricer.quotes.chain import Quotes
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.source import Source
 from tickwise_streamer.ticks import Ticks
@@ -41,7 +45,9 @@ class Embedded:
         observer: Observer,
         stop: threading.Event,
         price_every: int | None = None,
+        quotes: Sequence[Quotes] = (),
     ) -> None:
+        self._quotes = quotes
         self.bus, self._observer, self._stop = MemoryBus(topics()), observer, stop
         self._learner = Learner(self.bus, archive, learner_flags, settings, observer)
         self._pricer = Pricer(self.bus, archive, observer)
@@ -49,7 +55,7 @@ class Embedded:
         self._terms.offer(Change(origin="flags", values=pricer_flags))
         self._growth = 1 if price_every else 2
         # These are stated for the end of a replay, and mean nothing along the way.
-        only_at_end = pricer_flags.keys() & {"contracts", "as_of", "spot"}
+        only_at_end = quotes or pricer_flags.keys() & {"contracts", "as_of", "spot"}
         self._gap = price_every or (2**62 if only_at_end else _FIRST_GAP)
         self._since_pricing: Counter[str] = Counter()
         self._reporting = Pace(0.2)
@@ -61,6 +67,7 @@ class Embedded:
             for source, batches in streams:
                 if not source.live:
                     self._replay(batches)
+            self._send_quotes(sources)
             if live := [(source, batches) for source, batches in streams if source.live]:
                 self._follow(live)
         finally:
@@ -69,6 +76,17 @@ class Embedded:
         self._learner.checkpoint()
         if not self._stop.is_set():
             self._price_last_ticks()
+
+    def _send_quotes(self, sources: Sequence[Source]) -> None:
+        """A lone chain belongs to a lone series, which may be named only after its file."""
+        symbols = {*self._since_pricing, *(name for each in sources for name in each.symbols)}
+        quotes = self._quotes
+        if len(symbols) == len(quotes) == 1:
+            quotes = [replace(quotes[0], symbol=min(symbols))]
+        for chain in quotes:
+            if symbols and chain.symbol.casefold() not in map(str.casefold, symbols):
+                self._observer.warning(f"There are quotes of {chain.symbol}, but no prices yet.")
+        send_quotes(self.bus, quotes)
 
     def _replay(self, batches: Iterator[Ticks]) -> None:
         for ticks in (piece for batch in batches for piece in pieces(batch)):

@@ -11,6 +11,7 @@ from tickwise.service.archive import Archive
 from tickwise.service.changes import Answer
 from tickwise.service.observer import Observer, describe
 from tickwise.service.pricing_terms import PricingTerms
+from tickwise.service.quotes import LatestQuotes
 from tickwise.service.topics import ANSWERS, ESTIMATES, FORECASTS
 from tickwise_infra.bus import Bus, Message
 from tickwise_infra.errors import Unavailable
@@ -38,6 +39,7 @@ class Pricer:
     def __init__(self, bus: Bus, archive: Archive, observer: Observer) -> None:
         self._bus, self._archive, self._observer = bus, archive, observer
         self._terms = PricingTerms(bus, observer)
+        self._quotes = LatestQuotes(bus, observer)
         self._reader = bus.reader(FORECASTS)
         self._member = bus.join(FORECASTS, "pricers")
         self._offsets: dict[int, int] = {}
@@ -77,14 +79,16 @@ class Pricer:
 
     def price(self, symbol: str) -> None:
         book = self._waiting.pop(symbol)
-        book.settings_revision, settings = self._terms.of(symbol)
+        revision, settings = self._terms.of(symbol)
+        quotes_revision, quoted = self._quotes.of(book.forecast, settings)
+        book.settings_revision = revision + quotes_revision
         book.due, book.pricer = time.monotonic() + settings.period, None
         # A new pricer each time, so that the chain depends on nothing but what it names.
-        pricer, began = SymbolPricer(settings), time.perf_counter()
+        pricer, began = SymbolPricer(settings, quoted), time.perf_counter()
         chain, encoded = self._publish(book, pricer.price(book.forecast))
         self._observer.priced(time.perf_counter() - began)
         book.pricer, book.problem = pricer, ""
-        self._archive.keep_chain(chain, encoded, settings)
+        self._archive.keep_chain(chain, encoded, (settings, chain.market))
 
     def finish(self) -> None:
         self._bus.flush()
@@ -135,6 +139,10 @@ class Pricer:
         return forecast.symbol
 
     def _follow_terms(self) -> None:
+        if quoted := self._quotes.read():
+            for symbol, book in self._books.items():
+                if symbol.casefold() in quoted:
+                    self._waiting.setdefault(symbol, book)
         for change in self._terms.read():
             for symbol, book in self._books.items():
                 if change.symbol in (None, symbol):

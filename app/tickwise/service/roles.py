@@ -5,7 +5,7 @@ way to recover, and every start exercises it.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any, Protocol
@@ -18,10 +18,12 @@ from tickwise.service.observer import Observer
 from tickwise.service.outages import Outages
 from tickwise.service.pricer import Pricer
 from tickwise.service.pricing_terms import PricingTerms
+from tickwise.service.quotes import send_quotes
 from tickwise.service.settings import CLUSTER_RUN, BusSettings, RunnerSettings, StoreSettings
 from tickwise.service.topics import connect
 from tickwise_infra.bus import Bus
 from tickwise_infra.stores import open_store
+from tickwise_pricer.quotes.chain import Quotes
 
 _POLL_SECONDS = 0.1
 
@@ -50,13 +52,14 @@ class Roles:
             self.serve(learner, self._store.store)
             routing.result()
 
-    def pricer(self, flags: dict[str, Any]) -> None:
+    def pricer(self, flags: dict[str, Any], quotes: Sequence[Quotes] = ()) -> None:
         unsent = [Change(origin="flags", values=flags)]
 
         def pricer(bus: Bus, archive: Archive) -> Loop:
             # Only once: an outage must not undo the flags of a pricer that started later.
             if unsent:
                 PricingTerms(bus, self._observer).offer(*unsent)
+                send_quotes(bus, quotes)
                 unsent.clear()
             return Pricer(bus, archive, self._observer)
 

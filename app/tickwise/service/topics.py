@@ -10,6 +10,7 @@ FORECASTS = "forecasts"
 """A message's kind tells when its newest tick reached the bus, in nanoseconds since 1970."""
 STATUSES = "statuses"
 PRICING = "pricing"
+QUOTES = "quotes"
 ESTIMATES = "estimates"
 ANSWERS = "answers"
 DEAD_LETTERS = "dead-letters"
@@ -26,6 +27,7 @@ def topics(partitions: int = 1) -> list[Topic]:
         Topic(FORECASTS, partitions),
         Topic(STATUSES),
         Topic(PRICING),
+        Topic(QUOTES),
         Topic(ESTIMATES, partitions),
         Topic(ANSWERS, days=1),
         Topic(DEAD_LETTERS, days=14),

@@ -112,13 +112,14 @@ def make_board(quotes: Quotes, rate: float | dict[str, float] | None = None) -> 
     spot, notices = found.spot, []
     if quotes.spot:
         gap = quotes.spot / found.spot - 1
-        if abs(gap) > _STALE + _UNSEEN_CARRY * expiries[0].years:
+        unexplained = abs(gap) - _UNSEEN_CARRY * expiries[0].years
+        if unexplained <= 0:
+            spot = quotes.spot
+        elif unexplained > _STALE:
             notices.append(
                 f"The spot of {quotes.spot:g} is stale, {gap:+.2%} from the {spot:.6g} that "
                 "put-call parity gives. Took that one."
             )
-        elif expiries[0].years > 2 * _CORE_YEARS[0]:
-            spot = quotes.spot
     for (part, _), zero_rate, forward in zip(groups, found.rates, found.forwards, strict=True):
         part["rate"], part["forward"] = zero_rate, forward
     kept = np.concatenate([part for part, _ in groups])

@@ -13,7 +13,7 @@ FEWEST_PAIRS = 3
 _NEAREST = 10  # Strikes that give a forward.
 _FOR_SLOPE = 40  # The most strikes that give an American expiry's rate.
 _SHORTEST = 0.04  # Years. A nearer expiry says little about the rate.
-_ROUNDS = 8
+_MOST_YIELD, _ROUNDS = 0.05, 8
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,10 @@ def _carry(near: list[Pairs], rates: Floats | None) -> Carry | None:
     if rates is None:
         return None
     forwards = np.array([pairs.forward(rate) for pairs, rate in zip(near, rates, strict=True)])
-    return Carry(float(forwards[0] * np.exp(-rates[0] * near[0].years)), rates, forwards)
+    # Back from the first forward, at the usual pace between expiries: most pay no dividend.
+    paces = np.diff(np.log(abs(forwards))) / np.diff([pairs.years for pairs in near])
+    pace = np.clip(np.median(paces), rates[0] - _MOST_YIELD, rates[0]) if len(paces) else rates[0]
+    return Carry(float(forwards[0] * np.exp(-pace * near[0].years)), rates, forwards)
 
 
 def _rates(expiries: list[Pairs], american: bool) -> Floats | None:

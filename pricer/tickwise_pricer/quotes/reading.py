@@ -48,9 +48,9 @@ def read_quotes(
     """Read a file or a DataFrame. ``report`` hears what had to be assumed."""
     settings, report = settings or QuoteSettings(), report or (lambda _: None)
     table, facts = _open(source)
-    rows = [row for side in _sides(table) for row in _rows(side)]
-    if not rows:
+    if not len(table):
         raise InputError(f"{table.name}: there is no quote in it. Give one a row.")
+    rows = [row for side in _sides(table) for row in _rows(side)]
     usual = {root for root, *_ in rows if not root[-1:].isdigit()} or {rows[0][0]}
     symbols = {index[1] if (index := _INDEX.fullmatch(root)) else root for root in usual}
     if len(symbols) > 1:
@@ -132,7 +132,7 @@ def _terms(table: Table) -> list[Terms]:
     """From the contracts' codes if they have any, and otherwise from columns."""
     column = table.find(*_CODE)
     codes = table.texts(column) if column else []
-    if column and codes and (_OCC.fullmatch(codes[0]) or _OPRA.fullmatch(codes[0])):
+    if column and any(_OCC.fullmatch(code) or _OPRA.fullmatch(code) for code in codes[:5]):
         expiries: dict[tuple[str, ...], str] = {}
         terms = []
         for row, code in enumerate(codes):
@@ -141,8 +141,7 @@ def _terms(table: Table) -> list[Terms]:
                 if (key := (root, *date)) not in expiries:
                     expiries[key] = _settlement(*key)
             except ValueError:
-                cell = table.quote(column, row)
-                raise table.error(row, f"{cell} is not an option's code. Mend it.") from None
+                raise table.error(row, f"{code[:40]!r} is not an option's code. Mend it.") from None
             terms.append((root, right, strike, expiries[key]))
         return terms
     names = {"c": "call", "p": "put"}

@@ -1,0 +1,67 @@
+import io
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import tickwise as tw
+from quoting import RATE, make_quotes, write_chain
+from services import tickwise, wait_for
+from tickwise.service.topics import QUOTES
+
+
+@pytest.fixture
+def history(tmp_path):
+    """At 100 on 2025-08-29, with a volatility of 0.2."""
+    days = np.busday_offset("2025-08-29", np.arange(-599, 1))
+    logs = np.cumsum(0.2 / 252**0.5 * np.random.default_rng(3).standard_normal(len(days)))
+    path = tmp_path / "closes.csv"
+    pl.DataFrame({"date": days, "close": 100 * np.exp(logs - logs[-1])}).write_csv(path)
+    return path
+
+
+def test_compare_writes_every_quote_and_a_report_and_learns_no_later_price(history, tmp_path):
+    chain = write_chain(tmp_path / "chain.csv", make_quotes(level=0.35, symbol="<b>X"))
+    done = tickwise("compare", history, chain, "--report", tmp_path / "page.html")
+    table = pl.read_csv(io.StringIO(done.stdout))
+    core = table.filter("core")
+    assert len(table) == 170
+    assert set(core["learned_verdict"]) == {"rich"}
+    assert core["fitted_gap_points"].abs().mean() < 1
+    page = (tmp_path / "page.html").read_text()
+    assert "<svg" in page
+    assert "&lt;b&gt;X" in page
+
+    history.write_text(history.read_text() + "2025-09-02,90\n2025-09-03,80\n")
+    assert tickwise("compare", history, chain).stdout == done.stdout
+
+
+def test_quotes_give_a_run_its_rate_and_its_gaps(history, tmp_path):
+    chain = write_chain(tmp_path / "chain.csv", make_quotes())
+    lines = tickwise("run", history, "--quotes", chain, "--json").stdout.splitlines()
+    assert len(lines) == 18
+    for estimate in map(json.loads, lines):
+        assert estimate["rate"] == pytest.approx(RATE, abs=2e-3)
+        if estimate["years"] < 1:
+            assert estimate["implied_vol"] == pytest.approx(estimate["market_vol"], abs=0.015)
+
+
+def test_pricers_refit_as_quotes_come_and_outlast_bad_ones(cluster, history):
+    cluster.start("learner")
+    cluster.start("pricer", "--tolerance", "0.05")
+    cluster.tickwise("streamer", history, "--symbol", "XYZ")
+    with tw.subscribe(kafka=cluster.servers.kafka, run=cluster.run) as subscription:
+
+        def is_at(level):
+            chain = subscription.get(0.2)
+            vols = [each.implied_vol for each in chain.estimates] if chain else [0]
+            return abs(np.median([vol or 0 for vol in vols]) - level) < 0.02
+
+        for level in (0.25, 0.35):
+            with cluster.bus() as bus:
+                bus.send(QUOTES, "xyz", b'{"symbol": "XYZ"}')
+                bus.flush()
+            chain = write_chain(cluster.folder / "chain.csv", make_quotes(level=level))
+            cluster.tickwise("quotes", chain)
+            wait_for(lambda: is_at(level))  # noqa: B023
