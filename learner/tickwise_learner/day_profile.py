@@ -21,7 +21,7 @@ GAP = 4 * 60
 _SESSION_SLOTS = 26
 _OVERNIGHT_RATIO = 0.25  # A night's variance over a session's.
 _CURRENCIES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD"
-_PAIR = re.compile(rf"(?P<base>[A-Z0-9]{{3,}}?)[-/]?({_CURRENCIES}|USD[TC]|BTC|ETH)")
+_PAIR = re.compile(rf"\b(?P<base>\w{{3,}}?)[-/]?({_CURRENCIES}|USD[TC]|BTC|ETH)\b")
 
 
 def exchange_weights() -> list[float]:
@@ -34,7 +34,7 @@ def exchange_weights() -> list[float]:
 
 def guess_hours(symbol: str) -> str | None:
     """A currency pair such as EURUSD trades 24/5, and any other pair 24/7."""
-    pair = _PAIR.fullmatch(symbol.upper())
+    pair = _PAIR.search(symbol.upper().replace("_", " "))  # A file's name has other words too.
     if not pair:
         return None
     return "24/5" if re.fullmatch(_CURRENCIES, pair["base"]) else "24/7"

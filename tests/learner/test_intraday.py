@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tickwise_learner.day_profile import guess_hours
 from tickwise_learner.ensemble import Ensemble
 from tickwise_streamer import clock
 from tickwise_streamer.sources import read_ticks
@@ -133,6 +134,11 @@ def test_a_spike_or_a_crash_never_calms_the_coming_hour(minute, count, least):
     start = np.flatnonzero(np.diff(ticks.time // clock.MINUTE))[minute] + 2
     ticks.price[start : start + count] *= 0.9
     assert learned([ticks]).forecast().volatility(1 / 5000) > least * calm
+
+
+def test_a_pair_is_recognised_inside_a_files_name():
+    names = ["VENDOR_EURUSD", "SPOT-PEPEUSDT-TRADES", "BTC-USD", "SPY_USD", "METHOD"]
+    assert list(map(guess_hours, names)) == ["24/5", "24/7", "24/7", None, None]
 
 
 def test_assumed_hours_are_announced_and_can_be_overruled():
