@@ -4,8 +4,10 @@ import runpy
 
 import pytest
 
+from quoting import make_quotes
 from served import address_in, client, samples, subscribed
 from services import STACK, Cluster, daily_rows, terminate, wait_for
+from tickwise.service.quotes import send_quotes
 
 DEPLOY = STACK.parent
 SYMBOLS = ['<script>"', "=1+1", "A", "B", "C", "D"]
@@ -34,6 +36,10 @@ def roles(servers, tmp_path_factory):
         ticks = [{"time": at, "symbol": symbol, "price": price} for at, symbol, price in rows]
         assert apis["serve"].post("/ticks", json=ticks + ticks[-1:]).status_code == 202
         wait_for(lambda: len(samples(apis["pricer"], "tickwise_estimate_stderr")) > len(SYMBOLS))
+        last = ticks[-1]
+        quotes = make_quotes(last["time"][:10], float(last["price"]), symbol=last["symbol"])
+        with cluster.bus() as bus:
+            send_quotes(bus, [quotes])
         yield apis | {"prometheus": client(f"http://127.0.0.1:{port}"), "cluster": cluster}
         (servers.folder / "targets" / "roles.json").unlink()
 
@@ -99,6 +105,10 @@ def test_the_api_works_over_kafka(roles):
         next(each for each in chains if (each["rate"], each["status"]["setpoint"]) == (0.02, 90))
     request = {"symbol": "LIVE", "contracts": [{"right": "put", "strike": 100, "years": 1}]}
     assert api.post("/price", json=request).json()[0]["rate"] == pytest.approx(0.02)
+    put = {"right": "put", "strike": api.get("/forecast?symbol=D").json()["spot"], "years": 0.25}
+    quoted = {"symbol": "D", "contracts": [put]}
+    [row] = wait_for(lambda: [r for r in api.post("/price", json=quoted).json() if r["gap"]], 30)
+    assert row["implied_vol"] == pytest.approx(row["market_vol"], abs=0.03)
     assert api.get("/history", params={"symbol": "=1+1"}).json()
     assert api.get("/forecast", params={"symbol": "=1+1"}).json()["quantiles"]
 

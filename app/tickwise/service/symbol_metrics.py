@@ -35,6 +35,14 @@ CHAINS: Table[Chain] = {
         "The largest standard error in the symbol's chain, in price.",
         lambda chain: max([each.stderr for each in chain.estimates], default=None),
     ),
+    "market_gap_volatility": (
+        "The quotes' mean volatility, less that of the learned model alone.",
+        lambda chain: chain.market.learned_gap if chain.market else None,
+    ),
+    "market_rmse_volatility": (
+        "The error in the quotes' volatility that is left with the risk premium.",
+        lambda chain: chain.market.rmse if chain.market else None,
+    ),
 }
 WATCHED: Table[Estimate] = {
     "option_price": ("A watched option's estimate.", lambda e: e.price),

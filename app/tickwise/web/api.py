@@ -9,7 +9,7 @@ from pathlib import PurePath
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 from prometheus_client import Counter, Gauge
 from starlette.requests import Request
 from starlette.responses import Response
@@ -27,7 +27,6 @@ from tickwise_infra.http.endpoints import JSON, Endpoint, describe
 from tickwise_infra.http.probes import probes
 from tickwise_learner.settings import LearnerSettings
 from tickwise_pricer.estimates import Chain
-from tickwise_pricer.service import SymbolPricer
 from tickwise_pricer.settings import PricerSettings
 from tickwise_streamer.clock import DAY, YEAR, to_time
 from tickwise_streamer.errors import InputError
@@ -143,9 +142,8 @@ class Api:
             raise InputError(f"A contract expires before {forecast.symbol}'s last tick.")
         body.check_work(max(years + [each.years or 0 for each in body.contracts]))
         bounded = {"seconds": requests.PRICING_SECONDS, "threads": 1, "upper_bound": False}
-        settings = self._board.pricer_settings(forecast.symbol)
-        settings = replace(settings, **_given(body, PricerSettings), **bounded)
-        return SymbolPricer(settings).price(forecast).rows()
+        pricer = self._board.pricer(forecast, _given(body, PricerSettings) | bounded)
+        return pricer.price(forecast).rows()
 
     def ticks(self, body: requests.TickMessage) -> Accepted:
         """Send ticks to the learners: one, an array of them, or a batch of columns."""

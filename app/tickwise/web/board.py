@@ -5,11 +5,13 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 
 from tickwise.service.observer import Observer
 from tickwise.service.pricing_terms import PricingTerms
+from tickwise.service.quotes import LatestQuotes
 from tickwise.service.subscription import rank_of
 from tickwise.service.topics import ESTIMATES, FORECASTS, STATUSES
 from tickwise.web.fan import Fan
@@ -20,7 +22,7 @@ from tickwise_learner.forecast import Forecast
 from tickwise_learner.packing import unpack
 from tickwise_learner.status import Status
 from tickwise_pricer.estimates import Chain, decode, encode
-from tickwise_pricer.settings import PricerSettings
+from tickwise_pricer.service import SymbolPricer
 from tickwise_streamer.clock import MINUTE
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.ticks import Ticks
@@ -70,7 +72,9 @@ class Board:
     def __init__(self) -> None:
         self.events = Broadcast()
         self.listings: dict[str, Listing] = {}
-        self.terms: PricingTerms | None = None
+        self.terms: PricingTerms
+        self.quotes: LatestQuotes
+        """These two come with a reader, and so before any forecast."""
         self.lock = threading.Lock()
         """For the terms and the trails."""
 
@@ -86,9 +90,12 @@ class Board:
     def chosen(self, symbol: str | None) -> list[Listing]:
         return [self.find(symbol)] if symbol else [e for _, e in sorted(self.listings.items())]
 
-    def pricer_settings(self, symbol: str) -> PricerSettings:
+    def pricer(self, forecast: Forecast, changes: dict[str, Any]) -> SymbolPricer:
+        """One like the symbol's own, with its settings and its quotes, but for ``changes``."""
         with self.lock:
-            return self.terms.of(symbol)[1] if self.terms else PricerSettings()
+            _, settings = self.terms.of(forecast.symbol)
+        _, quoted = self.quotes.of(forecast, settings)
+        return SymbolPricer(msgspec.structs.replace(settings, **changes), quoted)
 
     def take_ticks(self, ticks: Ticks) -> None:
         times, prices = ticks.time[-TRAIL_POINTS:].tolist(), ticks.price[-TRAIL_POINTS:].tolist()
@@ -123,7 +130,7 @@ class BoardReader:
 
     def __init__(self, board: Board, bus: Bus, observer: Observer) -> None:
         self._board, self._observer = board, observer
-        self._terms = board.terms = PricingTerms(bus, observer)
+        board.terms, board.quotes = PricingTerms(bus, observer), LatestQuotes(bus, observer)
         self._readers = {topic: bus.reader(topic) for topic in (ESTIMATES, FORECASTS, STATUSES)}
         for topic, reader in self._readers.items():
             reader.seek(bus.layout(topic).starts)
@@ -133,7 +140,8 @@ class BoardReader:
         self._read(FORECASTS, self._board.take_forecast, 0)
         self._read(STATUSES, self._board.take_status, 0)
         with self._board.lock:
-            self._terms.read()
+            self._board.terms.read()
+        self._board.quotes.read()
         self._observer.stepped("server", sum(each.lag() for each in self._readers.values()))
 
     def finish(self) -> None:

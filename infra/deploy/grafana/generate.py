@@ -175,6 +175,15 @@ def prices():
     )
     yield panel("Their deltas", "none", "Per unit of the spot.", {OPTION: watched("delta")})
     yield panel("Their strikes", "none", "They follow the spot.", {OPTION: watched("strike")})
+    yield panel(
+        "Gap to the market",
+        "percentunit",
+        "In volatility, for symbols that have quotes. Above 0, the market is rich.",
+        {
+            "{{symbol}} over the learned model": of("market_gap_volatility"),
+            "{{symbol}} error with the premium": of("market_rmse_volatility"),
+        },
+    )
     yield panel("Chains a second", "short", "Refreshed ones too.", {"all": rate("chains_total")})
 
 

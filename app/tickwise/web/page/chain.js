@@ -1,4 +1,4 @@
-import { byId, html } from "./dom.js";
+import { byId, html, show } from "./dom.js";
 import { decimals, fixed, maturity, percent, priceDecimals } from "./format.js";
 
 const MOST_ROWS = 200;
@@ -34,6 +34,7 @@ export function drawChain(view) {
   const names = [...groups.keys()];
   if (!groups.has(view.maturity)) view.maturity = names[Math.min(1, names.length - 1)];
   drawTabs(names, view.maturity);
+  show("priced-at", chain ? `At ${fixed(chain.spot, priceDecimals(chain.spot))}.` : "");
   if (!groups.size) {
     const text = chain ? "Every contract has expired." : "No estimates yet";
     return byId("chain").replaceChildren(html("caption", {}, text));

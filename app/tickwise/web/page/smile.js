@@ -1,6 +1,6 @@
 import { byMaturity } from "./chain.js";
 import { byId, html, show } from "./dom.js";
-import { percent } from "./format.js";
+import { fixed, percent } from "./format.js";
 import { Plot, extent } from "./plot.js";
 
 const MOST_CURVES = 3;
@@ -14,8 +14,10 @@ export function drawSmile({ chain, maturity }) {
   const curves = all.slice(Math.max(0, first)).slice(0, MOST_CURVES);
   const points = curves.flatMap((curve) => curve.points);
   const quoted = points.filter((e) => e.market_vol != null);
-  const market = quoted.length ? " Rings are the market's." : "";
-  show("smile-note", `The Black-Scholes volatility that each estimate implies, by strike.${market}`);
+  const gap = chain?.market?.learned_gap;
+  const side = `${fixed(100 * Math.abs(gap), 1)} points ${gap > 0 ? "above" : "below"}`;
+  const market = gap == null ? "" : ` Rings are the market's, ${side} history alone.`;
+  show("smile-note", `The volatility that each estimate implies, by strike.${market}`);
   byId("smile-legend").replaceChildren(...curves.map(({ name }, i) => html("li", { class: `s${i}` }, name)));
   if (!curves.length) return Plot.empty("smile", "No implied volatilities yet");
 
