@@ -124,7 +124,8 @@ class Scale:
         """A view of the arrays, to pack before more is learned."""
         arrays = self._state._asdict()
         arrays |= {name: arrays[name].view(np.uint8) for name in _RECORDS}
-        arrays["history"] = arrays["history"][:, : self._state.progress[0]["end"] + 1]
+        arrays["history"] = arrays["history"][:, : self._state.progress[0]["end"] + 1].copy()
+        arrays["history"][0, -1] = 0  # The coming target: whatever an earlier slide left there.
         return ScaleState(self._search.shape, self._step_days, arrays)
 
     @classmethod

@@ -59,10 +59,10 @@ def test_the_ks_test_agrees_with_scipy():
 @pytest.mark.parametrize("settings", [{}, {"optimiser": "swarm", "layers": 2, "windows": (30, 90)}])
 def test_neither_batches_nor_a_restart_change_anything(settings):
     returns = skewed(800)
-    whole, pieces = trained(returns, **settings), trained(returns[:333], **settings)
+    whole, pieces = trained(returns, **settings), trained(returns[:433], **settings)
     saved = unpack(pack(pieces.state), ScaleState)
     pieces = Scale.restore(changed(LearnerSettings(), settings), saved)
-    for part in np.array_split(returns[333:], 100):
+    for part in np.array_split(returns[433:], 100):
         pieces.learn(part)
         pieces.model()
     assert pack(pieces.state) == pack(whole.state)
