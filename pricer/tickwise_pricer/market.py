@@ -93,8 +93,8 @@ def _accrued(curve: _Points, years: Floats) -> Floats:
     last, rate = curve[-1]
     if len(curve) == 1:
         return rate * years
-    known = [(0.0, 0.0)] + [(time, time * zero_rate) for time, zero_rate in curve]
-    inside: Floats = np.interp(years, *zip(*known, strict=True))
+    times, rates = np.array([(0.0, 0.0), *curve]).T
+    inside: Floats = np.interp(years, times, times * rates)
     return inside + rate * np.maximum(years - last, 0)
 
 

@@ -23,6 +23,16 @@ def test_parity_recovers_the_rate_the_forwards_and_the_volatilities(style):
     assert board.spot == pytest.approx(100, abs=0.05)
 
 
+def test_one_expiry_and_a_spot_are_enough_and_nonsense_is_refused():
+    quotes = make_quotes()
+    listed = quotes.quotes["2025-11-28"]
+    rows = make_board(replace(quotes, quotes={"2025-11-28": listed})).rows
+    assert (rows["rate"][0], rows["dividend_yield"][0]) == pytest.approx((RATE, YIELD), abs=2e-3)
+    absurd = [Quote(each.right, each.strike, 1e300, 1e300) for each in listed]
+    with pytest.raises(InputError, match="no sound rate"):
+        make_board(replace(quotes, quotes={"2025-11-28": absurd}))
+
+
 def test_curves_keep_each_expirys_forward_as_time_passes():
     board = make_board(make_quotes())
     later = board.curve("dividend_yield", board.time + 10 * DAY)

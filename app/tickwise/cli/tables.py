@@ -13,6 +13,7 @@ from tickwise_pricer.estimates import Chain, Estimate
 from tickwise_streamer.clock import iso
 
 _GREEKS = ("delta", "gamma", "vega", "theta")
+_WITH_QUOTES = ("implied_vol", "gap", "delta", "vega")
 
 
 def status_table(statuses: Iterable[Status]) -> Table:
@@ -38,10 +39,12 @@ def chain_table(chain: Chain, most_rows: int | None = None) -> Group:
     estimates = chain.estimates
     nearest = sorted(range(len(estimates)), key=lambda row: abs(estimates[row].strike - chain.spot))
     shown = [estimates[row] for row in sorted(nearest[:most_rows])]
-    table = _table("option", "expiry", "strike", "price", "stderr", "90% band", *_GREEKS)
+    extras = _WITH_QUOTES if chain.market else _GREEKS
+    headings = (name.removeprefix("implied_") for name in extras)
+    table = _table("option", "expiry", "strike", "price", "stderr", "90% band", *headings)
     digits = 2 if abs(chain.spot) >= 10 else 4 if abs(chain.spot) >= 0.1 else 8
     for estimate in shown:
-        table.add_row(*_cells(estimate, digits))
+        table.add_row(*_cells(estimate, digits, extras))
     rate = "a curve" if isinstance(chain.rate, dict) else f"{chain.rate:.2%}"
     title = (
         f"{printable(chain.symbol)} {chain.spot:.8g} at {iso(chain.time)}, "
@@ -56,10 +59,10 @@ def chain_table(chain: Chain, most_rows: int | None = None) -> Group:
     return Group(Text(", ".join([title, *(note for holds, note in notes if holds)]), "bold"), table)
 
 
-def _cells(estimate: Estimate, digits: int) -> list[str]:
+def _cells(estimate: Estimate, digits: int, extras: tuple[str, ...]) -> list[str]:
     style = "" if estimate.style == "american" else f" {estimate.style[:3]}."
     has_band = estimate.low is not None
-    greeks = (getattr(estimate, name) for name in _GREEKS)
+    greeks = (getattr(estimate, name) for name in extras)
     return [
         estimate.right + style,
         estimate.expiry[:10] if estimate.expiry else f"{estimate.years:.3g}y",

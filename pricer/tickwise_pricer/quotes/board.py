@@ -1,6 +1,7 @@
 """Usable quotes by columns, each with its forward, rate and implied volatilities."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -26,8 +27,7 @@ ROW = np.dtype(
         *((name, "f8") for name in ("rate", "dividend_yield", "bid_vol", "ask_vol", "mid_vol")),
     ]
 )
-_STALE = 1e-3  # Of the spot,
-_UNSEEN_CARRY = 0.03  # and a year's worth of dividends that the first forward may hide.
+_STALE = 1e-3
 _CORE_D1, _CORE_YEARS = 1.6449, (7 / 365, 2.1)
 
 
@@ -105,21 +105,18 @@ def make_board(quotes: Quotes, rate: float | dict[str, float] | None = None) -> 
         )
     expiries = [pairs for _, pairs in groups]
     given = None if rate is None else [Market(1, rate).zero_rate(each.years) for each in expiries]
-    found = carry(expiries, american, None if given is None else np.array(given))
+    found = None
+    with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+        found = carry(expiries, american, quotes.spot, None if given is None else np.array(given))
     if found is None or not np.all(found.forwards > 0):
-        raise InputError("These quotes imply no sound rate. Give one, as in --rate 0.04.")
+        raise InputError("These quotes imply no sound rate or forward. Check them, or give --rate.")
 
     spot, notices = found.spot, []
-    if quotes.spot:
-        gap = quotes.spot / found.spot - 1
-        unexplained = abs(gap) - _UNSEEN_CARRY * expiries[0].years
-        if unexplained <= 0:
-            spot = quotes.spot
-        elif unexplained > _STALE:
-            notices.append(
-                f"The spot of {quotes.spot:g} is stale, {gap:+.2%} from the {spot:.6g} that "
-                "put-call parity gives. Took that one."
-            )
+    if quotes.spot and abs(gap := quotes.spot / spot - 1) > _STALE:
+        notices.append(
+            f"The spot of {quotes.spot:g} is stale, {gap:+.2%} from the {spot:.6g} that "
+            "put-call parity gives. Took that one."
+        )
     for (part, _), zero_rate, forward in zip(groups, found.rates, found.forwards, strict=True):
         part["rate"], part["forward"] = zero_rate, forward
     kept = np.concatenate([part for part, _ in groups])

@@ -62,7 +62,7 @@ class Comparison:
 
 def compare(model: Any, quotes: Quotes, **given: Any) -> Comparison:
     """``model`` is an Ensemble or a Forecast, and the keywords are fields of ``PricerSettings``."""
-    settings = PricerSettings(**given | {"greeks": False})
+    settings = PricerSettings(**given, greeks=False)
     forecast: Forecast = model.forecast() if hasattr(model, "forecast") else model
     board = make_board(
         structs.replace(quotes, symbol=quotes.symbol or forecast.symbol), settings.rate

@@ -13,7 +13,9 @@ FEWEST_PAIRS = 3
 _NEAREST = 10  # Strikes that give a forward.
 _FOR_SLOPE = 40  # The most strikes that give an American expiry's rate.
 _SHORTEST = 0.04  # Years. A nearer expiry says little about the rate.
-_MOST_YIELD, _ROUNDS = 0.05, 8
+_MOST_YIELD = 0.05
+_MOST_CARRY = 0.08  # A year's worth. A spot that needs more to reach the first forward is not used.
+_ROUNDS = 8
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,12 @@ class Carry:
     forwards: Floats
 
 
-def carry(expiries: list[Pairs], american: bool, rates: Floats | None = None) -> Carry | None:
+def carry(
+    expiries: list[Pairs], american: bool, spot: float | None, rates: Floats | None
+) -> Carry | None:
     """``expiries`` rise. None if no rates are given and the quotes do not tell them."""
     near = [pairs.nearest() for pairs in expiries]
-    found = _carry(near, rates if rates is not None else _rates(expiries, american))
+    found = _carry(near, rates if rates is not None else _rates(expiries, american), spot)
     if not american or found is None:
         return found
     # Early exercise depends on the rate and the forward. Its share is small in puts that are out
@@ -75,7 +79,7 @@ def carry(expiries: list[Pairs], american: bool, rates: Floats | None = None) ->
     ]
     for _ in range(_ROUNDS):
         curve = rates if rates is not None else _rates(_as_european(lower, found), False)
-        last, found = found, _carry(_as_european(near, found), curve) or found
+        last, found = found, _carry(_as_european(near, found), curve, spot) or found
         if np.allclose(found.forwards, last.forwards, 2e-5) and np.allclose(
             found.rates, last.rates, 0, 2e-4
         ):
@@ -93,10 +97,12 @@ def _lower(pairs: Pairs, forward: float) -> Pairs:
     return pairs[np.arange(0, count, -(-count // _FOR_SLOPE))]
 
 
-def _carry(near: list[Pairs], rates: Floats | None) -> Carry | None:
+def _carry(near: list[Pairs], rates: Floats | None, spot: float | None) -> Carry | None:
     if rates is None:
         return None
     forwards = np.array([pairs.forward(rate) for pairs, rate in zip(near, rates, strict=True)])
+    if spot and abs(np.log(forwards[0] / spot)) <= _MOST_CARRY * near[0].years:
+        return Carry(spot, rates, forwards)
     # Back from the first forward, at the usual pace between expiries: most pay no dividend.
     paces = np.diff(np.log(abs(forwards))) / np.diff([pairs.years for pairs in near])
     pace = np.clip(np.median(paces), rates[0] - _MOST_YIELD, rates[0]) if len(paces) else rates[0]

@@ -123,7 +123,7 @@ def _sides(table: Table) -> list[Table]:
 def _rows(table: Table) -> list[tuple[str, str, Quote]]:
     prices = (table.numbers(table.require(side)).tolist() for side in ("bid", "ask"))
     return [
-        (root, expiry, Quote(right, strike, bid if bid > 0 else 0, ask if ask > 0 else 0))  # type: ignore[arg-type]
+        (root, expiry, Quote(right, strike, bid if bid > 0 else 0, ask if ask > 0 else 0))
         for (root, right, strike, expiry), bid, ask in zip(_terms(table), *prices, strict=True)
     ]
 

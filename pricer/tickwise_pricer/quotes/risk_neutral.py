@@ -25,6 +25,9 @@ _WIDEST, _ALWAYS_ALLOWED = f32(0.12), f32(1.5)
 
 
 class RiskNeutral(Learned):
+    # Wilder paths need more of them, and a fitted premium is far less exact than this anyway.
+    precision, chain_precision = 2 * Learned.precision, 2 * Learned.chain_precision
+
     def __init__(self, forecast: Forecast, spot: float, years: float, premium: Premium) -> None:
         super().__init__(forecast, spot, years, physical=False)
         self._premium = premium
