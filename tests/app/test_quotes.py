@@ -31,7 +31,7 @@ def test_compare_writes_every_quote_and_a_report_and_learns_no_later_price(histo
     assert core["fitted_gap_points"].abs().mean() < 1
     page = (tmp_path / "page.html").read_text()
     assert "<svg" in page
-    assert "&lt;b&gt;X" in page
+    assert "&lt;B&gt;X" in page
 
     history.write_text(history.read_text() + "2025-09-02,90\n2025-09-03,80\n")
     assert tickwise("compare", history, chain).stdout == done.stdout

@@ -144,14 +144,16 @@ def _terms(table: Table) -> list[Terms]:
                 raise table.error(row, f"{code[:40]!r} is not an option's code. Mend it.") from None
             terms.append((root, right, strike, expiries[key]))
         return terms
-    names = {"c": "call", "p": "put"}
-    rights = [names.get(text[:1].lower(), "") for text in table.texts(table.require(*_RIGHT))]
+    names = {"c": "call", "call": "call", "p": "put", "put": "put"}
+    rights = [
+        names.get(text.lower().rstrip("s"), "") for text in table.texts(table.require(*_RIGHT))
+    ]
     strikes = table.numbers(table.require("strike", "strike price"))
     times = read_times(table, table.require(*_EXPIRY), _LOCAL)
     for row in np.flatnonzero((np.array(rights) == "") | ~(strikes > 0) | ~times.present).tolist():
         raise table.error(row, "give a right (call or put), a positive strike and an expiry.")
     column = table.find("underlying", "symbol", "ticker")
-    roots = table.texts(column) if column else [""] * len(table)
+    roots = list(map(str.upper, table.texts(column))) if column else [""] * len(table)
     return list(
         zip(roots, rights, strikes.tolist(), map(clock.iso, times.time.tolist()), strict=True)
     )
