@@ -100,6 +100,12 @@ class KafkaBus:
                 allow_auto_create_topics=False,
                 fetch_max_bytes=16 * 2**20,
                 max_poll_records=10_000,
+                # A fetch that ends as a poll begins is missed until the client has slept this
+                # long or, in an incremental session, until a fetch of other partitions ends.
+                retry_backoff_ms=10,
+                enable_incremental_fetch_sessions=False,
+                # Partitions that are taken over wait for the fetch in flight.
+                fetch_max_wait_ms=250,
                 metrics_enabled=False,
             )
         self._closing.callback(consumer.close, timeout_ms=1000)
@@ -168,11 +174,11 @@ class _Reader:
             self._consumer.seek(partition, offsets[partition.partition])
 
     def poll(self, timeout: float) -> list[Message]:
-        with kafka_errors(self._bus.config):
-            found = self._consumer.poll(timeout * 1000)
         if time.monotonic() > self._next_check:
             self._bus.check(self._topic)
             self._next_check = time.monotonic() + _CHECK_SECONDS
+        with kafka_errors(self._bus.config):
+            found = self._consumer.poll(timeout * 1000)
         return [_message(record) for records in found.values() for record in records]
 
     def lag(self) -> int:

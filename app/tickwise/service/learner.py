@@ -25,6 +25,7 @@ from tickwise_streamer.errors import InputError
 
 _STEP_SECONDS = 0.1
 _MOST_UNSAVED_TICKS = 500_000
+_BUSY_SHARE = 0.2
 
 
 class Learner:
@@ -47,42 +48,33 @@ class Learner:
         self._member = bus.join(TICKS, "learners")
         self._partitions: dict[int, Partition] = {}
         self._backlog: deque[Message] = deque()
-        self._unsaved_ticks = 0
+        self._unsaved_ticks, self._unsaved_seconds = 0, 0.0
         self._unpublished: set[str] = set()
         self._arrivals: dict[str, int] = {}
         self._published_at: dict[str, float] = {}
         self._checkpointing = Pace(settings.checkpoint_seconds)
+        self._most_replay = _BUSY_SHARE * settings.checkpoint_seconds
+        self._checkpointing_early = Pace(self._most_replay)
         self._publishing, self._asking, self._expiring = Pace(1), Pace(1), Pace(600)
         self._reporting = Pace(_STEP_SECONDS)
         self.paused = False
 
     def step(self, timeout: float) -> None:
-        self.learn(timeout)
+        soonest = min(map(self._publish_at, self._unpublished), default=math.inf)
+        self._work(max(0.001, min(timeout, soonest - time.monotonic())) if timeout else 0)
         # A learner that is behind spends its time on catching up.
         if self.paused or not self.behind() or self._publishing.due():
             with self._publishing:
-                lately = time.monotonic() - self._settings.publish_seconds
+                now = time.monotonic()
                 for symbol in sorted(self._unpublished):
-                    if self._published_at.get(symbol, -math.inf) <= lately:
+                    if self._publish_at(symbol) <= now:
                         self.publish(symbol)
+        self._checkpoint_if_due()
 
     def learn(self, timeout: float) -> None:
         """Work through waiting messages for a moment, and checkpoint if it is time."""
-        self._follow_group()
-        self._follow_pause()
-        if self._reporting.due():
-            with self._reporting:
-                self._observer.stepped("learner", len(self._backlog) + self._reader.lag())
-        if self.paused:
-            time.sleep(_STEP_SECONDS)
-            return
-        if not self._backlog:
-            self._backlog.extend(self._reader.poll(timeout))
-        deadline = time.monotonic() + _STEP_SECONDS
-        while self._backlog and time.monotonic() < deadline:
-            self._handle(self._backlog.popleft())
-        if self._checkpointing.due() or self._unsaved_ticks > _MOST_UNSAVED_TICKS:
-            self.checkpoint()
+        self._work(timeout)
+        self._checkpoint_if_due()
 
     def behind(self) -> bool:
         return bool(self._backlog or self._reader.lag())
@@ -104,11 +96,11 @@ class Learner:
 
     def checkpoint(self) -> None:
         """Confirm outputs, save, then commit: a crash in between repeats work but loses none."""
-        with self._checkpointing:
+        with self._checkpointing, self._checkpointing_early:
             self._bus.flush()
             self._archive.save(self._partitions.values())
             self._member.commit(self._offsets())
-            self._unsaved_ticks = 0
+            self._unsaved_ticks, self._unsaved_seconds = 0, 0.0
         self._observer.checkpointed()
         if self._expiring.due():
             with self._expiring:
@@ -119,6 +111,31 @@ class Learner:
         for symbol in sorted(self._unpublished):
             self.publish(symbol)
         self._bus.flush()
+
+    def _work(self, timeout: float) -> None:
+        self._follow_group()
+        self._follow_pause()
+        if self._reporting.due():
+            with self._reporting:
+                self._observer.stepped("learner", len(self._backlog) + self._reader.lag())
+        if self.paused:
+            time.sleep(_STEP_SECONDS)
+            return
+        if not self._backlog:
+            self._backlog.extend(self._reader.poll(timeout))
+        began = time.monotonic()
+        while self._backlog and time.monotonic() < began + _STEP_SECONDS:
+            self._handle(self._backlog.popleft())
+        self._unsaved_seconds += time.monotonic() - began
+
+    def _checkpoint_if_due(self) -> None:
+        # A successor must repeat all unsaved work before it learns anything new.
+        busy = self._unsaved_seconds > self._most_replay and self._checkpointing_early.due()
+        if busy or self._checkpointing.due() or self._unsaved_ticks > _MOST_UNSAVED_TICKS:
+            self.checkpoint()
+
+    def _publish_at(self, symbol: str) -> float:
+        return self._published_at.get(symbol, -math.inf) + self._settings.publish_seconds
 
     def _handle(self, message: Message) -> None:
         partition = self._partitions[message.partition]
@@ -179,21 +196,22 @@ class Learner:
             self._observer.released(self._partitions[number].ensembles)
         kept = {number: self._partitions[number] for number in numbers & self._partitions.keys()}
         self._partitions = kept
-        self._partitions |= {number: self._load(number) for number in numbers - kept.keys()}
+        starts = self._bus.layout(TICKS).starts
+        for number in numbers - kept.keys():
+            self._partitions[number] = self._load(number, starts[number])
         self._backlog.clear()
         self._reader.seek(self._offsets())
         # The last owner may have died before it published, or published late and out of date.
         self._unpublished = {name for each in self._partitions.values() for name in each.ensembles}
         self._observer.assigned("learner", numbers)
 
-    def _load(self, number: int) -> Partition:
+    def _load(self, number: int, oldest: int) -> Partition:
         def holds(symbol: str) -> bool:
             return self._bus.partition_of(TICKS, symbol) == number
 
-        layout = partial(self._bus.layout, TICKS)
-        partition = self._archive.load(number, self._run, layout, holds)
+        partition = self._archive.load(number, self._run, partial(self._bus.layout, TICKS), holds)
         at, place = partition.checkpoint, f"{TICKS} partition {number}"
-        at.offset = unexpired(at.offset, layout().starts[number], place, self._observer)
+        at.offset = unexpired(at.offset, oldest, place, self._observer)
         return partition
 
     def _follow_pause(self) -> None:

@@ -56,7 +56,7 @@ class StoreSettings(StoreAddress, frozen=True, kw_only=True):
 
 class RunnerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     checkpoint_seconds: Annotated[
-        float, Meta(gt=0, description="The least time between checkpoints.")
+        float, Meta(gt=0, description="Time between checkpoints, or a fifth of it when busy.")
     ] = 5
     publish_seconds: Annotated[
         float, Meta(ge=0, description="The least time between one symbol's forecasts.")
