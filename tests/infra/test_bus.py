@@ -153,6 +153,15 @@ def test_keys_go_where_kafkas_own_producer_puts_them(servers, prefix):
         ("localhost", {}),
         ("127.0.0.1:1", {"hunter2": ""}),
         ("127.0.0.1:1", {"ssl_check_hostname": "hunter2"}),
+        ("me:hunter2@127.0.0.1:1", {}),
+        ("127.0.0.1:65536", {}),
+        ("127.0.0.1:1", {"security_protocol": "ssl"}),
+        ("127.0.0.1:1", {"ssl_cafile": __file__}),
+        ("127.0.0.1:1", {"security_protocol": "SSL", "ssl_cafile": "hunter2"}),
+        ("127.0.0.1:1", {"security_protocol": "SSL", "ssl_cafile": __file__}),
+        ("127.0.0.1:1", {"security_protocol": "SSL", "ssl_certfile": __file__}),
+        ("127.0.0.1:1", {"security_protocol": "SASL_SSL", "sasl_mechanism": "hunter2"}),
+        ("127.0.0.1:1", {"security_protocol": "SASL_SSL", "sasl_mechanism": "PLAIN"}),
     ],
 )
 def test_bad_settings_are_refused_without_quoting_them(address, options):
