@@ -156,6 +156,13 @@ def test_bad_input_gets_one_line(cli, tmp_path, file, arguments, cause):
     assert cause in line
 
 
+def test_too_short_a_source_tells_what_was_set_aside(cli, tmp_path, days):
+    file = write_ticks(tmp_path / "short.csv", [*days[:3], "1950-01-04T21:00:00Z,A,-1\n"])
+    last = cli("run", file, "--rate", 0, check=False).splitlines()[-1]
+    assert "too few returns" in last
+    assert "A: ticks set aside or adjusted: 1 " in last
+
+
 def test_history_is_queried_and_exported(cli, tmp_path, days, file):
     store = ["--store", "run.db"]
     for end in (300, 400, 500, 700):

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from tickwise.cli.process import printable
 from tickwise.cli.tables import chain_table, status_table
-from tickwise.service.observer import Observer
+from tickwise.service.observer import Observer, set_aside
 from tickwise_infra.secrets import redact
 from tickwise_learner.status import Status
 from tickwise_pricer.estimates import Chain
@@ -51,8 +51,7 @@ class Display(Observer):
             yield
         for status in self._statuses.values():
             if status.counts:
-                counts = ", ".join(f"{count:,} {why}" for why, count in status.counts.items())
-                self.notice(f"{status.symbol}: ticks set aside or adjusted: {counts}.")
+                self.notice(set_aside(status))
         if self._in_place:
             chains = [Group("", chain_table(chain)) for chain in self._chains.values()]
             self._out.print(status_table(self._statuses.values()), *chains)

@@ -13,7 +13,7 @@ from tickwise.service.archive import Archive
 from tickwise.service.changes import Change
 from tickwise.service.feed import as_they_come, kind_of, pieces, send_ticks, with_history
 from tickwise.service.learner import Learner
-from tickwise.service.observer import Observer
+from tickwise.service.observer import Observer, set_aside
 from tickwise.service.pace import Pace
 from tickwise.service.pricer import Pricer
 from tickwise.service.pricing_terms import PricingTerms, market_of
@@ -21,6 +21,7 @@ from tickwise.service.quotes import send_quotes
 from tickwise.service.settings import RunnerSettings
 from tickwise.service.topics import ANY_DATE, topics
 from tickwise_infra.memory_bus import MemoryBus
+from tickwise_learner.status import Status
 from tickwise_pricer.quotes.chain import Quotes
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.source import Source
@@ -150,14 +151,19 @@ class Embedded:
             if self._stop.is_set():
                 return
             self._price(symbol)
-            if (ensemble := self._learner.ensemble(symbol)) and not (
-                now := ensemble.status()
-            ).ready:
-                unready.append(
-                    f"{symbol} has too few returns to price: {now.steps:,}, and "
-                    f"{now.steps_needed:,} are needed. Give a longer source, or --history."
-                )
+            ensemble = self._learner.ensemble(symbol)
+            if ensemble and not (status := ensemble.status()).ready:
+                unready.append(status)
         if len(unready) == len(self._since_pricing):
-            raise InputError(unready[0] if unready else "The source ended without a tick.")
-        for text in unready:
-            self._observer.warning(text)
+            if not unready:
+                raise InputError("The source ended without a tick.")
+            raise InputError(f"{_too_few(unready[0])} {set_aside(unready[0])}".rstrip())
+        for status in unready:
+            self._observer.warning(_too_few(status))
+
+
+def _too_few(status: Status) -> str:
+    return (
+        f"{status.symbol} has too few returns to price: {status.steps:,}, and "
+        f"{status.steps_needed:,} are needed. Give a longer source, or --history."
+    )

@@ -65,5 +65,10 @@ class Observer:
             self.warning(f"Dead letter ({reason}, {count:,} so far): {detail}")
 
 
+def set_aside(status: Status) -> str:
+    counts = ", ".join(f"{count:,} {why}" for why, count in status.counts.items())
+    return counts and f"{status.symbol}: ticks set aside or adjusted: {counts}."
+
+
 def describe(error: Exception) -> str:
     return str(error) if isinstance(error, InputError) else repr(error)
