@@ -2,6 +2,7 @@
 
 import threading
 import time
+import traceback
 from collections.abc import Callable
 
 from tickwise.service.observer import Observer
@@ -23,6 +24,8 @@ class Outages:
                 return work()
             except Unavailable as error:
                 self.report(error)
+                # Or a cycle through the error would keep every ensemble of the failed attempt.
+                traceback.clear_frames(error.__traceback__)
             if stop.wait(_RETRY_SECONDS):
                 return None
 

@@ -2,17 +2,22 @@
 
 import time
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import msgspec
+from msgspec.structs import replace
 
 from tickwise.service.changes import Answer, Change, decode
 from tickwise.service.partition import workable
 from tickwise.service.pricing_terms import MEASURES, pricer_settings, send_pricing_change
-from tickwise.service.topics import ANSWERS, CHANGE, TICKS
+from tickwise.service.topics import ANSWERS, CHANGE, STATUSES, TICKS
 from tickwise_infra.bus import Bus
 from tickwise_infra.errors import InfraError
 from tickwise_learner.settings import LearnerSettings
+from tickwise_learner.status import Status
+from tickwise_streamer.clock import DAY
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.ticks import check_symbol
 
@@ -31,6 +36,10 @@ def steer(
     """Return once every change has been applied."""
     if "preset" in learner:
         pricer = {"measure": MEASURES[learner["preset"]], **pricer}
+    if pricer.get("contracts") and _is_live(bus):
+        today = datetime.now(ZoneInfo("America/New_York")).date().isoformat()
+        dated = [replace(each, listed=each.listed or today) for each in pricer["contracts"]]
+        pricer = pricer | {"contracts": dated}
     answers = bus.reader(ANSWERS)
     answers.seek(bus.layout(ANSWERS).ends)
     awaited: dict[tuple[int, int | None], str] = {}
@@ -60,3 +69,13 @@ def steer(
             f"No answer from a {' or a '.join(sorted(set(awaited.values())))} in {timeout:g} s. "
             "The change is safe in Kafka, and will be applied when one gets to it."
         )
+
+
+def _is_live(bus: Bus) -> bool:
+    """Whether the last tick learned is of this week. In a replay, today's date tells nothing."""
+    statuses, end = bus.reader(STATUSES), bus.layout(STATUSES).ends[0]
+    statuses.seek({0: max(0, end - 1)})
+    for message in statuses.poll(5) if end else ():
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(message.value, type=Status).time > time.time_ns() - 7 * DAY
+    return False
