@@ -112,38 +112,37 @@ def subscribers():
     """A learner works flat out, in turns with no subscribers and with 500, 100 of them deaf."""
     source = "sim:gbm?every=trade&gap=0.5&calendar=24/7&pace=1e9&ticks=1000000000"
 
-    def pace(connections):
+    def meters():
+        names = "tickwise_ticks_learned_total", "process_cpu_seconds_total"
+        return np.array([*(total(api, name) for name in names), time.monotonic()])
+
+    def turn(connections):
         with selectors.DefaultSelector() as selector:
             for each in connections:
                 selector.register(each, selectors.EVENT_READ)
-            before, began, chains = total(api, "tickwise_ticks_learned_total"), time.monotonic(), 0
-            while time.monotonic() < began + 4:
+            before, chains = meters(), 0
+            while time.monotonic() < before[-1] + 4:
                 for key, _ in selector.select(0.1):
                     chains += key.fileobj.recv(2**20).count(b"event: chain")
-        learned, seconds = (
-            total(api, "tickwise_ticks_learned_total") - before,
-            time.monotonic() - began,
-        )
-        return (
-            learned / seconds,
-            chains / seconds / 400,
-            total(api, "process_resident_memory_bytes"),
-        )
+        learned, cpu, seconds = meters() - before
+        memory.append(round(total(api, "process_resident_memory_bytes") / 1e6))
+        return learned / seconds, learned / cpu, chains / seconds / 400
 
     with served(source, "--publish-seconds", 0.9, "--period", 0, "--threads", 1) as api:
         wait_for(lambda: total(api, "tickwise_chains_total") > 2, every=1)
-        alone, crowded = [], []
-        for _ in range(4):
-            alone.append(pace([]))
+        alone, crowded, memory = [], [], []
+        for _ in range(3):
+            alone.append(turn([]))
             with ExitStack() as stack:
                 crowd = [stack.enter_context(raw_subscriber(api.base_url.port)) for _ in range(500)]
                 wait_for(lambda: total(api, "tickwise_subscribers") == 500)
-                crowded.append(pace(crowd[:400]))
-    (before, _, _), (after, chains, _) = np.mean(alone, axis=0), np.mean(crowded, axis=0)
+                crowded.append(turn(crowd[:400]))
+    before, after = np.mean(alone, axis=0), np.mean(crowded, axis=0)
+    slower, dearer = 1 - after[:2] / before[:2]
     print(
-        f"500 subscribers, at {chains:.1f} chains a second each, slow learning by "
-        f"{1 - after / before:.1%} ({before:,.0f} to {after:,.0f} ticks a second). Memory: "
-        f"{alone[0][2] / 1e6:.0f} MB before, then {[round(each[2] / 1e6) for each in crowded]}"
+        f"500 subscribers, at {after[2]:.1f} chains a second each, slow learning by {slower:.1%} "
+        f"({before[0]:,.0f} to {after[0]:,.0f} ticks a second), and by {dearer:.1%} in ticks a "
+        f"CPU second. Megabytes after each turn: {memory}"
     )
 
 
@@ -190,7 +189,7 @@ def browser():
         running = threading.Thread(target=run.run, args=[[source]], daemon=True)
         running.start()
         with timed_page("embedded", address_in(lambda: notices.text), published_at):
-            time.sleep(15)
+            time.sleep(12)
         stop.set()
         running.join()
 
