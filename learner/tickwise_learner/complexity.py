@@ -40,23 +40,24 @@ def resize(
 ) -> int:
     """Grow or prune one member, and return which was done.
 
-    Outside the dead band the setpoint decides; inside it ``wish`` does, as far as the band's edge.
+    Outside the dead band the setpoint decides. Inside it ``wish`` does, as far as the band's edge,
+    unless the objective charges for parameters: then a node goes if it does not pay its way.
     """
     network, trial, shape = population.networks[member], scratch.trial, search.shape
     _renew_a_type(network, search, chance)
     offset = mean_complexity(population.networks, shape) - search.setpoint
-    if abs(offset) > search.dead_band:
-        wish = PRUNE if offset > 0 else GROW
+    is_outside = abs(offset) > search.dead_band
+    is_optional = search.charges_for_size and not is_outside
+    if is_outside or is_optional:
+        wish = GROW if is_outside and offset < 0 else PRUNE
     if wish == HOLD:
         return HOLD
+    copy_network(network, trial)
     if wish == GROW:
-        copy_network(network, trial)
         grow(trial, shape, search.node_types, chance)
     else:
-        _prune(network, window, search, scratch, chance)
-    change = parameter_count(trial, shape) - parameter_count(network, shape)
-    new_offset = abs(offset + change / len(population.networks))
-    if change == 0 or (new_offset > search.dead_band and new_offset >= abs(offset)):
+        _prune(population, member, offset, is_optional, window, search, scratch, chance)
+    if not _is_allowed(population, member, trial, offset, search):
         return HOLD
     copy_network(trial, network)
     if search.optimiser == SWARM:
@@ -64,24 +65,49 @@ def resize(
     return wish
 
 
+@inlined
+def _is_allowed(
+    population: Population, member: int, resized: Floats, offset: float, search: Search
+) -> bool:
+    """Whether the new size leaves the population in the dead band, or nearer to it."""
+    networks = population.networks
+    change = parameter_count(resized, search.shape) - parameter_count(
+        networks[member], search.shape
+    )
+    distance = abs(offset + change / len(networks))
+    return change != 0 and (distance <= search.dead_band or distance < abs(offset))
+
+
 @spliced
 def _prune(
-    network: Floats, window: Window, search: Search, scratch: Scratch, chance: Chance
+    population: Population,
+    member: int,
+    offset: float,
+    is_optional: bool,
+    window: Window,
+    search: Search,
+    scratch: Scratch,
+    chance: Chance,
 ) -> None:
-    """Make ``scratch.trial`` the network without the node that it misses least."""
+    """Make ``scratch.trial`` the member without the node that it misses least."""
+    network, trial = population.networks[member], scratch.trial
     chosen, least = 0, np.inf
-    for row in range(1, len(network)):
-        if can_remove(network, search.shape, row):
-            cost = uniform(chance)
-            if not search.prunes_at_random:
-                copy_network(network, scratch.trial)
-                remove(scratch.trial, search.shape, row)
-                cost = loss(scratch.trial, window, search, scratch, np.inf)
+    for row in range(len(network) - 1, -1, -1):  # Row 0, the last, stands for removing nothing.
+        if row and not can_remove(network, search.shape, row):
+            continue
+        copy_network(network, trial)
+        if row:
+            remove(trial, search.shape, row)
+            is_candidate = _is_allowed(population, member, trial, offset, search)
+        else:
+            is_candidate = is_optional and chosen > 0
+        if is_candidate:
+            at_random = search.prunes_at_random and not is_optional
+            cost = uniform(chance) if at_random else loss(trial, window, search, scratch, np.inf)
             if cost < least:
                 chosen, least = row, cost
-    copy_network(network, scratch.trial)
     if chosen:
-        remove(scratch.trial, search.shape, chosen)
+        remove(trial, search.shape, chosen)
 
 
 @inlined

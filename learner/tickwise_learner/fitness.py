@@ -46,7 +46,7 @@ def loss(network: Floats, window: Window, search: Search, scratch: Scratch, marg
         forward(network, search.shape, work, padded)
         _score_block(window.table[0, start:end], work, padded, search.error_power, fit)
         seen = (window.end - start) / fit.count
-        progress = fit.log_likelihood - seen * fit.squared_weights / 2
+        progress = fit.log_likelihood - seen * search.prior_weight * fit.squared_weights / 2
         if margin == np.inf:
             scratch.pace[block] = progress
         elif seen < 1 and progress < scratch.pace[block] - margin:

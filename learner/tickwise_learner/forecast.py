@@ -107,13 +107,14 @@ class Forecast(msgspec.Struct, frozen=True):
         years = np.asarray(lengths, np.float64)
         steps = self._steps(years, np.cumsum(years) - years)
         paths = self.model.simulate(steps, normals, uniforms, physical, first_block)
-        growth, shock, variance, outlook = paths
+        growth, shock, variance, outlook, news = paths
         if self.arithmetic:
             change = growth if physical else shock * np.sqrt(variance * steps[:, None])
             growth[...] = change * self.unit
         pace = np.divide(steps, years, np.full_like(steps, self.steps_per_year), where=years > 0)
         variance *= (pace * self.unit**2).astype(np.float32)[:, None]
-        outlook *= np.float32(self.steps_per_year * self.unit**2)
+        for level in (outlook, news):
+            level *= np.float32(self.steps_per_year * self.unit**2)
         return paths
 
     def volatility(self, years: ArrayLike) -> Any:
@@ -126,7 +127,10 @@ class Forecast(msgspec.Struct, frozen=True):
 
     def volatility_error(self, years: ArrayLike) -> Doubles:
         """The relative standard error of ``volatility``, from having had a finite history."""
-        return self.model.volatility_error(np.asarray(years, np.float64) * self.steps_per_year)
+        horizons = np.asarray(years, np.float64)
+        if not np.all(horizons >= 0):
+            raise InputError("Give horizons of 0 years or more.")
+        return self.model.volatility_error(horizons * self.steps_per_year)
 
     def mixture(self) -> Mixture:
         """The distribution of the next step's return."""

@@ -68,6 +68,8 @@ class Mixture:
         )
 
     def sample(self, count: int, seed: int | None = None) -> Doubles:
+        if count < 0:
+            raise InputError(f"Cannot draw {count} samples.")
         generator = np.random.default_rng(seed)
         chosen = generator.choice(self.table, count, p=self.table[:, SHARE])
         return generator.normal(chosen[:, MEAN], chosen[:, DEVIATION])
@@ -81,15 +83,18 @@ class Mixture:
 @inner_kernel
 def log_density(table: Doubles, x: float) -> float:
     # Taking out the nearest component keeps a jump's density from underflowing.
-    nearest = np.inf
+    nearest, its_height = np.inf, 1.0
     for k in range(len(table)):
-        if table[k, SHARE] > 0:
-            nearest = min(nearest, ((x - table[k, MEAN]) / table[k, DEVIATION]) ** 2)
+        square = ((x - table[k, MEAN]) / table[k, DEVIATION]) ** 2
+        if square < nearest:
+            nearest, its_height = square, table[k, SHARE] / table[k, DEVIATION]
+    if nearest == np.inf:
+        return np.nan if math.isnan(x) else -np.inf
     total = 0.0
     for k in range(len(table)):
         square = ((x - table[k, MEAN]) / table[k, DEVIATION]) ** 2
         total += table[k, SHARE] / table[k, DEVIATION] * math.exp(min(nearest - square, 0) / 2)
-    return math.log(total) - (nearest + math.log(2 * math.pi)) / 2
+    return math.log(max(total, its_height)) - (nearest + math.log(2 * math.pi)) / 2
 
 
 @inner_kernel

@@ -13,7 +13,7 @@ BUILT_IN = (
     *("likelihood", "prior", "ks", "anderson_darling", "lp", "aic", "aicc", "bic"),
     *("kullback_leibler", "total_variation", "chi_squared", "hellinger"),
 )
-_TERM = re.compile(r"\s*(?:(\d+\.?\d*|\.\d+)\s*\*\s*)?([a-z_]\w*)\s*")
+_TERM = re.compile(r"\s*(?:((?:\d+\.?\d*|\.\d+)(?:e-?\d\d?)?)\s*\*\s*)?([^\W\d]\w*)\s*")
 _added: dict[str, Objective] = {}
 
 

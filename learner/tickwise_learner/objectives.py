@@ -129,9 +129,14 @@ def compile_objective(text: str) -> NDArray[np.void]:
 @cache
 def _compiled(function: Objective) -> Any:
     try:
+        if function.__name__ not in BUILT_IN:
+            typical = np.rec.array([(BINS, -1.4 * BINS, BINS, 50, 50, np.ones(BINS))], FIT)
+            if not math.isfinite(function(typical[0])):
+                raise ValueError("its loss is not a finite number")
         return callback(function, _SIGNATURE)
-    except numba.core.errors.NumbaError as error:
-        raise InputError(f"numba cannot compile the objective {function.__name__}.") from error
+    except Exception as error:  # The user's own code can raise anything.
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(f"Cannot use the objective {function.__name__}: {cause}.") from error
 
 
 @intrinsic  # type: ignore[untyped-decorator]

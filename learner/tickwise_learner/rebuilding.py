@@ -96,8 +96,9 @@ def _history(state: Learning, settings: LearnerSettings) -> Floats:
     end = state.progress[0]["end"]
     past = state.history[:, : end + 1]
     lags = np.pad(as_lag.py_func(past[0]), (settings.lags, 0))  # type: ignore[attr-defined]
-    rows = [lags[settings.lags - lag :][: end + 1] for lag in range(1, settings.lags + 1)]
-    return np.vstack([past[0], *rows, past[-STATISTICS:]])[:, -max(settings.windows) - 1 :]
+    kept = past[:-STATISTICS][: 1 + settings.lags]
+    added = [lags[settings.lags - lag :][: end + 1] for lag in range(len(kept), settings.lags + 1)]
+    return np.vstack([kept, *added, past[-STATISTICS:]])[:, -max(settings.windows) - 1 :]
 
 
 def _input_sources(old: LearnerSettings, new: LearnerSettings) -> dict[int, int]:

@@ -22,6 +22,9 @@ class Search(NamedTuple):
     """Zero where no term reads the error."""
     margin: float
     """A poor start rules a trial out, but only if the objective follows the likelihood."""
+    prior_weight: float
+    """Relative to the likelihood's."""
+    charges_for_size: bool
     trials: int
     optimiser: int
     additive: bool
@@ -51,12 +54,15 @@ class Scratch(NamedTuple):
 def search_for(settings: LearnerSettings, shape: Shape) -> Search:
     weights = parse_objective(settings.objective)
     reads_error = any(name == "lp" or name not in BUILT_IN for name in weights)
-    follows_likelihood = any(weights.get(name) for name in ("likelihood", "aic", "aicc", "bic"))
+    criteria = sum(weights.get(name, 0) for name in ("aic", "aicc", "bic"))
+    likelihood = weights.get("likelihood", 0) + 2 * criteria
     return Search(
         shape,
         compile_objective(settings.objective),
         float(settings.error_power) if reads_error else 0.0,
-        0.5 if follows_likelihood and not reads_error else np.inf,
+        0.5 if likelihood and not reads_error else np.inf,
+        weights.get("prior", 0) / (likelihood or 1),
+        criteria > 0,
         settings.trials,
         ("differential", "genetic", "swarm").index(settings.optimiser),
         settings.projection.endswith("additive"),

@@ -1,4 +1,4 @@
-"""What can be chosen about a learner. All of it can change while it runs."""
+"""What can be chosen about a learner."""
 
 import math
 from collections.abc import Mapping

@@ -1,5 +1,6 @@
 """What a time scale has learned, without its history: enough to forecast and to simulate."""
 
+import math
 from functools import lru_cache
 
 import msgspec
@@ -64,7 +65,7 @@ class StepModel(msgspec.Struct, frozen=True):
             raise InputError(
                 f"Give a normal and a uniform a step for a multiple of {PATH_BLOCK} paths."
             )
-        result = Simulation(*np.empty((4, *normals.shape), np.float32))
+        result = Simulation(*np.empty((5, *normals.shape), np.float32))
         networks = self.networks.reshape(-1, *self.networks.shape[2:])
         dealt = self._deal(first_block, count // PATH_BLOCK)
         paths.simulate(
@@ -135,8 +136,8 @@ class StepModel(msgspec.Struct, frozen=True):
 
 def _grid(horizon: float) -> Doubles:
     """Single steps for 252 of them, and at most as many longer ones after that."""
-    near = min(int(np.ceil(horizon)), 252)
-    far = min(int(np.ceil(horizon - near)), 252)
+    near = min(math.ceil(horizon), 252) or 1
+    far = min(max(math.ceil(horizon - near), 0), 252)
     return np.append(np.ones(near), np.full(far, (horizon - near) / max(far, 1)))
 
 

@@ -151,7 +151,11 @@ def test_a_rejecting_ks_test_resizes_networks_and_favours_short_windows():
 @pytest.mark.parametrize("combination", ["score", "kalman"])
 def test_a_window_that_is_too_short_gets_little_weight(combination):
     settings = {"windows": (10, 2000), "objective": "likelihood", "combination": combination}
-    assert trained(noise(1500), **settings).health().window_weights[10] < 0.1
+    scale, weights = trained(noise(500), feedback=False, **settings), []
+    for part in np.split(noise(1500, seed=1), 30):
+        scale.learn(part)
+        weights.append(scale.health().window_weights[10])
+    assert np.mean(weights) < 0.1
 
 
 @pytest.mark.parametrize(
@@ -206,6 +210,42 @@ def test_a_user_can_add_an_objective():
         return -fit.histogram[:128].sum()
 
     assert trained([], objective="below_the_median").learn(noise(600))[300:, PIT].mean() < 0.3
+
+
+def test_a_faulty_objective_is_refused():
+    @tw.objective
+    def misspelt(fit):
+        return fit.loglik
+
+    @tw.objective
+    def undefined(fit):
+        return fit.count * np.nan
+
+    for name, cause in [("misspelt", "loglik"), ("undefined", "not a finite number")]:
+        with pytest.raises(tw.InputError, match=f"{name}.*{cause}"):
+            tw.Ensemble(objective=name)
+
+
+def test_an_information_criterion_prunes_idle_nodes_within_the_dead_band():
+    plain, charged = (
+        trained(noise(300), objective=name, dead_band=30, feedback=False).health().complexity
+        for name in ("likelihood", "bic")
+    )
+    assert 35 <= charged < 40 < plain
+
+
+def test_setting_nothing_changes_nothing():
+    settings = {"windows": (10,), "lags": 32, "complexity": 200}
+    touched, left = trained(noise(100), **settings), trained(noise(100), **settings)
+    for _ in range(2):
+        touched.set(changed(LearnerSettings(), settings))
+    assert touched.model().mixture().cdf(0.01) == left.model().mixture().cdf(0.01)
+
+
+def test_a_density_far_out_is_finite():
+    mixture = trained(noise(100)).model().mixture()
+    assert np.isfinite(mixture.log_density(np.geomspace(1, 1e15, 200))).all()
+    assert mixture.density(np.inf) == 0
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,10 @@ class Partition:
             try:
                 ensemble = self._touch(name)
                 workable(ensemble.settings, values)
+                # Networks that have grown keep their room, so a new ensemble understates the size.
+                trial = Ensemble.restore(ensemble.snapshot())
+                trial.set(**values)
+                _check_size(trial, 2 * MAX_NETWORK_BYTES)
                 ensemble.set(**values)
             except InputError as error:
                 refusal = refusal or InputError(f"{name} is unchanged: {error}")
@@ -84,9 +88,13 @@ class Partition:
 def workable(settings: LearnerSettings, changes: dict[str, Any]) -> LearnerSettings:
     """The changed settings, unless an ensemble refuses them or would not fit in a message."""
     trial = Ensemble(**asdict(changed(settings, changes)))
-    if (size := len(trial.snapshot())) > MAX_NETWORK_BYTES:
+    _check_size(trial, MAX_NETWORK_BYTES)
+    return trial.settings
+
+
+def _check_size(ensemble: Ensemble, limit: int) -> None:
+    if (size := len(ensemble.snapshot())) > limit:
         raise InputError(
-            f"These networks would take {size:,} bytes a symbol, over {MAX_NETWORK_BYTES:,}. "
+            f"These networks would take {size:,} bytes a symbol, over {limit:,}. "
             "Lower population, complexity or layers, or give fewer windows."
         )
-    return trial.settings
