@@ -130,8 +130,8 @@ def compile_objective(text: str) -> NDArray[np.void]:
 def _compiled(function: Objective) -> Any:
     try:
         if function.__name__ not in BUILT_IN:
-            typical = np.rec.array([(BINS, -1.4 * BINS, BINS, 50, 50, np.ones(BINS))], FIT)
-            if not math.isfinite(function(typical[0])):
+            typical = np.array([(BINS, -1.4 * BINS, BINS, 50, 50, np.ones(BINS))], FIT)
+            if not math.isfinite(function(typical.view(np.recarray)[0])):
                 raise ValueError("its loss is not a finite number")
         return callback(function, _SIGNATURE)
     except Exception as error:  # The user's own code can raise anything.

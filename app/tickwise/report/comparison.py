@@ -2,22 +2,19 @@
 
 from functools import partial
 from html import escape
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from msgspec import structs
 from numpy.typing import NDArray
 
-from tickwise.report import charts
-from tickwise.report.page import _STYLE
+from tickwise.report.charts import BLUE, GREY, ORANGE, svg
+from tickwise.report.page import document, tiles
 from tickwise_pricer.quotes.comparison import Comparison, View
 from tickwise_streamer.clock import iso
 
 _SMILES, _LISTED = 6, 10
 _INK, _RED, _GREEN = "#111827", "#dc2626", "#059669"
-_BLUE, _ORANGE, _GREY = "#2563eb", "#d97706", "#6b7280"
-_svg: Any = charts.svg
 
 
 def summary(comparison: Comparison) -> list[str]:
@@ -43,7 +40,7 @@ def render(history: str, chain: str, comparison: Comparison) -> str:
     expiries = np.unique(board.rows["expiry"][board.core])
     shown = np.unique(expiries[np.linspace(0, len(expiries) - 1, _SMILES).round().astype(int)])
     smiles = "".join(
-        f"<div><h3>{iso(expiry)[:10]}</h3>{_svg(partial(_smile, expiry), comparison, 5.1)}</div>"
+        f"<div><h3>{iso(expiry)[:10]}</h3>{svg(partial(_smile, expiry), comparison, 5.1)}</div>"
         for expiry in shown.tolist()
     )
     figures = [
@@ -52,34 +49,25 @@ def render(history: str, chain: str, comparison: Comparison) -> str:
         (f"{_rmse(comparison, learned):.2f}", "points RMSE, history alone"),
         (f"{_rmse(comparison, fitted):.2f}", "points RMSE, with the premium"),
     ]
-    tiles = (
-        f'<div class="tile"><b>{value}</b><span>{label}</span></div>' for value, label in figures
-    )
-    title = escape(f"{board.symbol} quotes and estimates")
-    return f"""<!doctype html>
-<html lang="en"><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{title}</title><style>{_STYLE}</style><h1>{title}</h1>
-<p>{escape(chain)} against {escape(history)}. Spot {board.spot:.6g} at
+    body = f"""<p>{escape(chain)} against {escape(history)}. Spot {board.spot:.6g} at
 {iso(board.time)}. {escape(" ".join(board.notices))} Core quotes are out of the money, with a delta
 of 0.05 or more and a week to 2.1 years to run. A point is 1% of volatility.</p>
-<div class="tiles">{"".join(tiles)}</div>
+{tiles(figures)}
 <div class="grid">
 <div><h3>Against history alone</h3><p>{_verdict(comparison, learned)} The band is the error of
-learning from finite history.</p>{_svg(partial(_gaps, learned), comparison, 5.1)}</div>
+learning from finite history.</p>{svg(partial(_gaps, learned), comparison, 5.1)}</div>
 <div><h3>With the risk premium</h3><p>{_verdict(comparison, fitted)} The band is the scatter of the
-quotes around the fit.</p>{_svg(partial(_gaps, fitted), comparison, 5.1)}</div>
+quotes around the fit.</p>{svg(partial(_gaps, fitted), comparison, 5.1)}</div>
 <div><h3>Richest, with the premium</h3>{_table(comparison, "rich")}</div>
 <div><h3>Cheapest, with the premium</h3>{_table(comparison, "cheap")}</div>
 </div>
 <h2>Term structure at the money</h2>
 <p>The premium is {_premium(comparison).replace(",", ", ")}. A step that it misses is often an
 event, such as earnings, which --events can name.</p>
-{_svg(_term_structure, comparison, 10.5)}
+{svg(_term_structure, comparison, 10.5)}
 <h2>Smiles</h2><p>Volatility by strike, with 90% bands.</p>
-<div class="grid">{smiles}</div>
-</html>
-"""
+<div class="grid">{smiles}</div>"""
+    return document(f"{board.symbol} quotes and estimates", body)
 
 
 def _premium(comparison: Comparison) -> str:
@@ -124,7 +112,7 @@ def _table(comparison: Comparison, verdict: str) -> str:
 def _gaps(view: View, axes: Axes, comparison: Comparison) -> None:
     rows, core = comparison.board.rows, comparison.board.core
     distance = np.log(rows["strike"] / rows["forward"]) / (rows["mid_vol"] * rows["years"] ** 0.5)
-    for verdict, colour in (("fair", _GREY), ("rich", _RED), ("cheap", _GREEN)):
+    for verdict, colour in (("fair", GREY), ("rich", _RED), ("cheap", _GREEN)):
         chosen = core & (view.verdict == verdict)
         axes.plot(distance[chosen], view.gap_points[chosen], ".", ms=3, color=colour, label=verdict)
     reach = 1.1 * np.nanmax(abs(comparison.learned.gap_points[core]))
@@ -152,7 +140,7 @@ def _term_structure(axes: Axes, comparison: Comparison) -> None:
 def _volatilities(
     axes: Axes, comparison: Comparison, x: NDArray[np.float64], chosen: NDArray[np.intp]
 ) -> None:
-    views = ((comparison.learned, _ORANGE, "history alone"), (comparison.fitted, _BLUE, "premium"))
+    views = ((comparison.learned, ORANGE, "history alone"), (comparison.fitted, BLUE, "premium"))
     for view, colour, label in views:
         low, vol, high = (100 * each[chosen] for each in (view.low_vol, view.vol, view.high_vol))
         axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)

@@ -38,21 +38,32 @@ def render(source: str, scores: Mapping[str, Sequence[NDArray[np.void]]]) -> str
     shown = list(scores)[:MOST_SYMBOLS]
     sections = (_section(symbol, compare(np.concatenate(scores[symbol]))) for symbol in shown)
     cut = f" Only the first {MOST_SYMBOLS} symbols are shown." if len(scores) > len(shown) else ""
+    lead = f"<p>{escape(source)}. Every return was forecast before it was learned.{cut}</p>"
+    return document("Tickwise backtest", lead + "".join(sections))
+
+
+def document(title: str, body: str) -> str:
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Tickwise backtest</title><style>{_STYLE}</style>
-<h1>Tickwise backtest</h1>
-<p>{escape(source)}. Every return was forecast before it was learned.{cut}</p>
-{"".join(sections)}
+<title>{escape(title)}</title><style>{_STYLE}</style>
+<h1>{escape(title)}</h1>
+{body}
 </html>
 """
+
+
+def tiles(figures: Sequence[tuple[str, str]]) -> str:
+    each = (
+        f'<div class="tile"><b>{value}</b><span>{label}</span></div>' for value, label in figures
+    )
+    return f'<div class="tiles">{"".join(each)}</div>'
 
 
 def _section(symbol: str, comparison: Comparison) -> str:
     scores = comparison.scores
     test = stats.kstest(scores["pit"], "uniform")
-    tiles = [
+    figures = [
         (f"{len(scores):,}", "returns scored"),
         *(
             (f"{1000 * gain.mean():+.1f}", f"mnat a return over {name}")
@@ -63,9 +74,7 @@ def _section(symbol: str, comparison: Comparison) -> str:
     first, last = (iso(int(time))[:10] for time in scores["time"][[0, -1]])
     return f"""<h2>{escape(symbol)}</h2>
 <p>{first} to {last}. {comparison.note}</p>
-<div class="tiles">
-{"".join(f'<div class="tile"><b>{value}</b><span>{label}</span></div>' for value, label in tiles)}
-</div>
+{tiles(figures)}
 <h3>Cumulative log score</h3>
 <p>A line rises while Tickwise gives what happens a higher density than the peer does.</p>
 {charts.svg(charts.log_score, comparison, 10.5)}
