@@ -79,9 +79,7 @@ def accuracy(cases, seconds, seed, with_operon):
     from smile_checks import faults
 
     print(f"Test RMSE in points after {seconds:g} s. Operon's recorded errors took 20 s.")
-    print(
-        "table                   ours  recorded  Operon  in s  relative  fits/s  refit ms  arbitrage"
-    )
+    print(f"{'table':24}ours  recorded  Operon  in s  relative  fits/s  refit ms  arbitrage")
     fronts, errors = {}, []
     for name, (train, test, recorded) in cases.items():
         front = fronts[name] = search(train, SearchSettings(seconds=seconds, seed=seed))
@@ -91,7 +89,8 @@ def accuracy(cases, seconds, seed, with_operon):
         found = set().union(*(faults(each.formula, train, 1000) for each in front.found))
         print(
             "{:15}{:5}{:8.3f}{:10.2f}{:8.3f}".format(*name, *errors[-1]),
-            f"{spent:5.1f}{relative:10.2%}{front.fits / seconds:8.0f}{refit_time(front.best, train):10.1f} ",
+            f"{spent:5.1f}{relative:10.2%}{front.fits / seconds:8.0f}",
+            f"{refit_time(front.best, train):9.1f} ",
             ", ".join(found) or "none",
             flush=True,
         )

@@ -39,7 +39,8 @@ def relevance(examples: Sequence[Example], surface: Surface) -> Doubles:
     distance = ((known - features(surface)) ** 2).sum(axis=1)
     width = np.quantile(distance, 0.1) + 1e-12
     shares: Doubles = np.exp(-2 * distance / width)
-    return shares / shares.sum()
+    shares /= shares.sum()
+    return shares
 
 
 def plain_links(library: Library) -> Doubles:
