@@ -19,7 +19,7 @@ from tickwise_learner.network import (
 )
 from tickwise_learner.vector_math import clip, exp, f32, log
 from tickwise_learner.volatility import AVERAGES, LONG_RUN, MEDIUM, SHIFTS, impact, statistic
-from tickwise_streamer.jit import inlined, kernel, spliced
+from tickwise_streamer.jit import inlined, inner_kernel, spliced
 
 PATH_BLOCK = N = 64
 """So many consecutive paths share a network."""
@@ -31,6 +31,10 @@ _LARGEST_MULTIPLE, _FLOOR = f32(4), f32(1e-6)
 # Once their say in the variance has faded the networks only shape the shocks, a slow affair.
 _FADED, _RESHAPE_EVERY = 0.05, 8
 _WIDEST_JUMP = f32(0.4)  # Beyond this log deviation, a few rare paths would carry the forward.
+_HORIZON = 100.0  # Steps. News counts for what it adds to the variance of so many.
+# With b = 1 - exp(-z²/_BELL), the filter's damped shock is about z·(1 - _DAMPING·b) and its square
+# about _HEIGHT·b. Unlike the filter's own, these have means in closed form.
+_BELL, _DAMPING, _HEIGHT = f32(22), f32(0.375), f32(21)
 
 
 class Simulation(NamedTuple):
@@ -44,6 +48,8 @@ class Simulation(NamedTuple):
     """Per unit of time, known at the step's start."""
     outlook: Floats
     """A slower level of variance, known at the step's start."""
+    news: Floats
+    """Nearly the surprise in the variance to come, and of mean exactly 0 given the past."""
 
 
 class Dynamics(NamedTuple):
@@ -67,43 +73,46 @@ class Dynamics(NamedTuple):
     ceiling: float
 
 
-@kernel
 def simulate(
-    networks: Floats,
-    dealt: NDArray[np.int64],
-    shape: Shape,
-    dynamics: Dynamics,
-    lengths: Doubles,
-    normals: Floats,
-    uniforms: Floats,
-    physical: bool,
-    paths: Simulation,
-) -> None:
+    networks: Floats, dealt: NDArray[np.int64], shape: Shape, dynamics: Dynamics, lengths: Doubles,
+    normals: Floats, uniforms: Floats, physical: bool, paths: Simulation,
+) -> None:  # fmt: skip
     """Fill ``paths``, block ``b`` by network ``dealt[b]``. ``lengths`` are in steps."""
-    work, rates = workspace(shape), np.empty((len(lengths), AVERAGES), np.float32)
-    says, elapsed = np.empty(len(lengths), np.float32), 0.0
-    for t in range(len(lengths)):
-        says[t] = 0.5 ** (elapsed / dynamics.half_life)
-        elapsed += lengths[t]
-        for j in range(AVERAGES):
-            rates[t, j] = 1 - (1 - dynamics.rates[j]) ** lengths[t]
-    memory = np.empty(len(dynamics.start) * N, np.float32)  # Flat, so that offsets are constants.
-    levels, lags = memory[: (LONG_RUN + 1) * N], memory[(LONG_RUN + 1) * N :]
+    says = (0.5 ** ((lengths.cumsum() - lengths) / dynamics.half_life)).astype(f32)
+    rates = (1 - (1 - dynamics.rates) ** lengths[:, None]).astype(f32)
+    lasting = dynamics.weights[:AVERAGES] * dynamics.rates / (dynamics.rates + 1 / _HORIZON)
+    lasting *= dynamics.gains / (1 + SHIFTS**2)
+    by_size, by_sign = f32(_HEIGHT * lasting.sum()), f32(-2 * lasting @ SHIFTS)
+    memory = np.empty((len(dynamics.start) + 1) * N, f32)  # Flat, so that offsets are constants.
+    _walk(
+        networks, dealt, shape, dynamics, lengths, says, rates, by_size, by_sign, normals, uniforms,
+        physical, workspace(shape), memory, paths,
+    )  # fmt: skip
+
+
+@inner_kernel
+def _walk(
+    networks: Floats, dealt: NDArray[np.int64], shape: Shape, dynamics: Dynamics, lengths: Doubles,
+    says: Floats, rates: Floats, by_size: f32, by_sign: f32, normals: Floats, uniforms: Floats,
+    physical: bool, work: Workspace, memory: Floats, paths: Simulation,
+) -> None:  # fmt: skip
+    levels, lags, usual_news = memory[:-N], memory[(LONG_RUN + 1) * N : -N], memory[-N:]
     for block in range(len(dealt)):
-        for i in range(len(memory)):
+        for i in range(len(levels)):
             memory[i] = dynamics.start[i // N]
         these = slice(block * N, (block + 1) * N)
         for t in range(len(lengths)):
             length, shock = f32(lengths[t]), paths.shock[t, these]
+            variance = paths.variance[t, these]
             _blend(levels, dynamics, work)
             if says[t] > _FADED or t % _RESHAPE_EVERY == 0:
                 _write_inputs(levels, lags, shape, work)
                 forward(networks[dealt[block]], shape, work, len(shock))
                 _standardise(work, dynamics, length, f32(dynamics.say) * says[t])
-            _report(
-                levels, dynamics, length, work, paths.variance[t, these], paths.outlook[t, these]
-            )
+                _expect_news(work, by_size, by_sign, usual_news)
+            _report(levels, dynamics, length, work, variance, paths.outlook[t, these])
             _draw(work, normals[t, these], uniforms[t, these], shock)
+            _tell_news(shock, variance, by_size, by_sign, usual_news, paths.news[t, these])
             _grow(work, dynamics, length, physical, shock, paths.log_growth[t, these])
             _advance(levels, dynamics, rates[t], length, shock, work)
             _shift_lags(lags, shock, physical, work)
@@ -178,6 +187,29 @@ def _report(
         deviation[i] = np.sqrt(value * length)
     for i in range(N):
         outlook[i] = unit * levels[MEDIUM * N + i]
+
+
+@spliced
+def _expect_news(work: Workspace, by_size: f32, by_sign: f32, usual: Floats) -> None:
+    mixture = work.mixture
+    for i in range(N):
+        usual[i] = 0
+    for k in range(mixture.shape[1]):
+        share, mean, deviation = mixture[SHARE, k], mixture[MEAN, k], mixture[DEVIATION, k]
+        for i in range(N):
+            shrink = _BELL / (_BELL + f32(2) * deviation[i] * deviation[i])
+            bell = np.sqrt(shrink) * exp(-shrink * mean[i] * mean[i] / _BELL)
+            usual[i] += share[i] * bell * (by_sign * _DAMPING * shrink * mean[i] - by_size)
+
+
+@spliced
+def _tell_news(
+    shock: Floats, variance: Floats, by_size: f32, by_sign: f32, usual: Floats, news: Floats
+) -> None:
+    for i in range(N):
+        z = shock[i]
+        curved = exp(-z * z / _BELL) * (by_sign * _DAMPING * z - by_size)
+        news[i] = variance[i] * (curved - usual[i] + by_sign * (f32(1) - _DAMPING) * z)
 
 
 @spliced

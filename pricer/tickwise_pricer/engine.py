@@ -46,7 +46,8 @@ class Engine:
         self._model, self._market, self._method, self._bumps = model, market, method, bumps
         precision = relative_tolerance(model, market, method)
         self._tolerance = precision * model.scale(market.spot) / (market.spot + model.displacement)
-        self._lengths, schedules = plan([group[0] for group in groups], market, model, precision)
+        firsts = [group[0] for group in groups]
+        self._lengths, schedules = plan(firsts, market, model, precision / model.roughness)
         count = self._fitting_paths(precision)
         self._most_paths = int(min(_MOST_PATHS, model.paths - count)) // CHUNK * CHUNK
         sample = self.sample(0, count, fitting=True)

@@ -20,12 +20,13 @@ class Learned(PathModel):
 
     continuous = False
     precision = 3.5e-5
-    chain_precision = 4.1e-5  # Fat tails make it dear to chase the few noisiest contracts.
+    chain_precision = 4.5e-5  # Fat tails make it dear to chase the few noisiest contracts.
     greek_paths = 1024
 
     def __init__(self, forecast: Forecast, spot: float, years: float, physical: bool) -> None:
         self._forecast, self._physical = forecast, physical
         self.step_years = min(forecast.step_years, 1 / 52)  # Exercise needs dates between months.
+        self.roughness = min(1 + 8 * forecast.model.wander, 4)
         if physical:
             self.hedging = (0.0, 1.0)
         self._swing = forecast.status.volatility * (1 if forecast.arithmetic else spot)
@@ -46,9 +47,9 @@ class Learned(PathModel):
         paths = self._forecast.simulate(
             lengths, *drivers, self._physical, draws.first // PATH_BLOCK
         )
-        growth, shock, variance, outlook = paths
+        growth, shock, variance, outlook, news = paths
         if self._forecast.arithmetic:
             level = f32(self._level)
             growth = np.log1p(np.maximum(growth / level, f32(-0.99)))
-            variance, outlook = variance / level**2, outlook / level**2
-        return Sample(lengths, normals, growth, shock, variance, outlook)
+            variance, outlook, news = variance / level**2, outlook / level**2, news / level**2
+        return Sample(lengths, normals, growth, shock, variance, outlook, news)

@@ -61,7 +61,7 @@ def fit(
             describe(tiles[t], spot, grown, dates, d, setup, forecasts[d], varies)
         per_move = f32(0.1 / (dates[d].deviation + dates[d].move + 1e-4))
         # Fat tails make the hedge's fit noisy, and it changes slowly until expiry is near.
-        memory = 0.7 * (1 - 2 / max(len(dates) - 2 - d, 2)) * varies
+        memory = 0.8 * (1 - 2 / max(len(dates) - 2 - d, 2)) * varies
         for c in range(len(signs)):
             for t in range(count):
                 hedge(tiles[t], flows[c, t], signs[c], strikes[c, t], dates, d)

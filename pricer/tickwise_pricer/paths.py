@@ -31,7 +31,7 @@ class Sample(NamedTuple):
     outlook: Singles
     """A slower level of variance."""
     news: Singles = np.empty((0, 0), f32)
-    """The surprise in the next variance, for a model where that is not the squared shock."""
+    """The surprise in the variance to come, for a model where that is not the squared shock."""
 
 
 class PathModel(ABC):
@@ -52,6 +52,8 @@ class PathModel(ABC):
     """The default tolerance, as a part of ``scale``."""
     chain_precision: float = 0.0
     """By default, stop sooner if the errors of a chain of 200 have this root mean square."""
+    roughness: float = 1.0
+    """How many times the bias of a date grid is that on Black-Scholes."""
     greek_paths: int = 16384
     """The fewest paths that give Greeks as exact as the model deserves."""
 

@@ -7,7 +7,7 @@ measure of moneyness, times the state or times the hedges' gains.
 
 import numpy as np
 
-from tickwise_learner.vector_math import clip, exp, f32
+from tickwise_learner.vector_math import clip, exp, f32, log
 from tickwise_pricer.draws import Singles
 from tickwise_pricer.market import Floats
 from tickwise_pricer.paths import Dates
@@ -29,7 +29,7 @@ from tickwise_pricer.state import (
 )
 from tickwise_streamer.jit import inlined, inner_kernel
 
-_CENTRE, _WIDTH = 0.7, f32(4)  # Of y, in deviations into the money, and in their square.
+_CENTRE, _WIDTH = f32(0.7), f32(4)  # Of y, in deviations into the money, and in their square.
 # Where each polynomial's coefficients begin. Those from _LEVEL on need a variance that varies.
 STARTS = tuple(np.cumsum([0, TERMS, 5, 3, 3, 3, 3, 3]).tolist())
 _VALUE, _DELTA, _GAMMA, _LEVEL, _SLOPE, _VEGA, _VANNA, RULE_TERMS = STARTS
@@ -74,19 +74,21 @@ def _polynomial(rule: Singles, start: int, end: int, y: f32) -> f32:
 @inner_kernel
 def hedge(tile: Singles, flows: Singles, sign: f32, strike: f32, dates: Dates, d: int) -> None:
     """Take the gains of Black's hedge from the cash flows, and place each path for the rule."""
-    log_strike, discount = np.log(strike), f32(dates[-1].discount)
-    date = dates[d]
+    date, log_strike, discount = dates[d], log(strike), f32(dates[-1].discount)
     exposure, pull = discount * sign * f32(date.drift_left), f32(max(-sign * date.pull, 0))
     # Waiting may cost nothing until well into the money. Then y looks that way, if it is near.
-    ratio = -date.cash_carry / date.spot_carry
-    further = sign * np.log(ratio) / (date.deviation_left + 1e-9) if ratio > 0 else 0.0
-    further = min(max(further, 0.0), 20.0)
-    centre = f32(_CENTRE + 0.8 * further * np.exp(-further * further / 12))
+    ratio = f32(-date.cash_carry / date.spot_carry)
+    further = sign * log(ratio) / f32(date.deviation_left + 1e-9) if ratio > 0 else f32(0)
+    further = clip(further, f32(0), f32(20))
+    centre = _CENTRE + f32(0.8) * further * exp(-further * further / f32(12))
+    # Three short loops run faster than one long one. Two rows hold d1 and its density meanwhile.
     for i in range(TILE):
-        forward, deviation = tile[FORWARD + i], tile[DEVIATION + i]
-        d1 = (tile[LOG_FORWARD + i] - log_strike) * tile[PER_DEVIATION + i] + f32(0.5) * deviation
-        d1, d2 = sign * d1, sign * (d1 - deviation)
-        density = f32(0.3989422804) * exp(max(f32(-0.5) * d1 * d1, f32(-30)))
+        d1 = (tile[LOG_FORWARD + i] - log_strike) * tile[PER_DEVIATION + i]
+        tile[_Y + i] = d1 = sign * (d1 + f32(0.5) * tile[DEVIATION + i])
+        tile[CHANCE + i] = f32(0.3989422804) * exp(max(f32(-0.5) * d1 * d1, f32(-30)))
+    for i in range(TILE):
+        forward, d1, density = tile[FORWARD + i], tile[_Y + i], tile[CHANCE + i]
+        d2 = d1 - sign * tile[DEVIATION + i]
         beyond1, beyond2 = density * _mills(d1), density * forward * _mills(d2)
         received = f32(1) - beyond1 if d1 > 0 else beyond1
         paid = strike - beyond2 if d2 > 0 else beyond2
@@ -96,6 +98,7 @@ def hedge(tile: Singles, flows: Singles, sign: f32, strike: f32, dates: Dates, d
         gain = delta * tile[DELTA + i] + curvature * (tile[GAMMA + i] + tile[VEGA + i])
         flows[i] -= gain
         flows[EUROPEAN + i] -= gain
+    for i in range(TILE):
         zoom = tile[PER_DEVIATION + i] * (f32(1) + pull * tile[PER_DEVIATION + i])
         depth = sign * (tile[LOG_SPOT + i] - log_strike) * zoom
         u = clip(depth, f32(-1e3), f32(1e3)) - centre

@@ -17,11 +17,12 @@ SPOT, LOG_SPOT, FORWARD, LOG_FORWARD, DEVIATION, PER_DEVIATION, LEVEL, SLOPE = (
 )
 # These have mean zero: what a unit of delta, gamma, vega and vanna would gain by the next date.
 DELTA, GAMMA, VEGA, VANNA = (row * TILE for row in range(8, 12))
-# These forecast the variance to expiry, from the state and from three kinds of news.
+# These forecast the variance to expiry, from the state and from two kinds of news.
 _ONE, _VARIANCE, _OUTLOOK, _NEWS = (row * TILE for row in range(12, 16))
-_LEFT, _REALISED = 18 * TILE, 19 * TILE
-ROWS = 20
-FORECAST_TERMS = 7
+_LEFT, _REALISED = 17 * TILE, 18 * TILE
+ROWS = 19
+FORECAST_TERMS = 6
+_FADING = 0.03  # News counts for less where the variance is many times the usual: it will not last.
 
 
 class Setup(NamedTuple):
@@ -58,15 +59,14 @@ def gather(
                 tile[DELTA + i] += np.sqrt(square) * shocks[i]
                 tile[_REALISED + i] += square
             continue
-        now, drivers, own_news = variance[step, first:], normals[step, first:], len(news) > 0
+        now, own_news, fading = variance[step, first:], len(news) > 0, f32(_FADING / unit)
         surprises = news[step, first:] if own_news else shocks
         share = lengths[step] / date.length / unit
         by_size, by_sign = f32(share * forecast[3]), f32(share * forecast[4])
-        by_driver = f32(share * forecast[5])  # Blind to jumps, which sway the variance less.
         for i in range(TILE):
             z, v = shocks[i], now[i]
             size = surprises[i] if own_news else v * (z * z - f32(1))
-            revision = by_size * size + v * (by_sign * z + by_driver * (drivers[i] ** 2 - f32(1)))
+            revision = (by_size * size + by_sign * v * z) / (f32(1) + fading * v)
             change = np.sqrt(v * length) * z
             tile[VANNA + i] += tile[DELTA + i] * revision + tile[VEGA + i] * change
             tile[VEGA + i] += revision
@@ -83,8 +83,8 @@ def fit_forecast(
     mean, event = 0.0, f32(dates[d].move ** 2)
     for t in range(len(tiles)):
         tile = tiles[t]
-        for kind in range(3):
-            forecast[3], forecast[4], forecast[5] = kind == 0, kind == 1, kind == 2
+        for kind in range(2):
+            forecast[3], forecast[4] = kind == 0, kind == 1
             gather(tile, t * TILE, sample, dates, d, unit, forecast)
             news = tile[_NEWS + kind * TILE :]
             for i in range(TILE):
