@@ -12,7 +12,7 @@ from kafka.partitioner import murmur2
 
 from tickwise_infra.bus import Layout, Message, Topic
 from tickwise_infra.errors import Unavailable
-from tickwise_infra.kafka_client import TIMEOUT_MS, client_config, kafka_errors
+from tickwise_infra.kafka_client import TIMEOUT_MS, client_config, kafka_errors, open_client
 from tickwise_infra.kafka_member import KafkaMember
 
 MAX_BYTES = 8 * 2**20
@@ -37,7 +37,9 @@ class KafkaBus:
         self._unconfirmed: deque[tuple[Any, int]] = deque()
         self._unconfirmed_bytes = 0
         with ExitStack() as closing, kafka_errors(self.config):
-            self._admin = KafkaAdminClient(**self.config, request_timeout_ms=TIMEOUT_MS)
+            self._admin = open_client(
+                KafkaAdminClient, **self.config, request_timeout_ms=TIMEOUT_MS
+            )
             closing.callback(self._admin.close)
             self._topics = self._find({self._name(topic.name): topic for topic in topics}, create)
             self._closing = closing.pop_all()
@@ -93,7 +95,8 @@ class KafkaBus:
 
     def reader(self, topic: str) -> "_Reader":
         with kafka_errors(self.config):
-            consumer = KafkaConsumer(
+            consumer = open_client(
+                KafkaConsumer,
                 **self.config,
                 auto_offset_reset="none",
                 isolation_level="read_committed",

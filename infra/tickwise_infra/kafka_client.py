@@ -23,6 +23,7 @@ _PASSED_THROUGH = {
     if name.startswith(("security_", "ssl_", "sasl_", "client_id", "proxy_"))
 }
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+_SILENT = (errors.KafkaTimeoutError, errors.Cancelled)
 _PERMANENT = (
     errors.AuthorizationError,
     errors.IncompatibleBrokerVersion,
@@ -42,7 +43,7 @@ class _Refusals(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         for argument in record.args or ():
-            if isinstance(argument, Exception):
+            if isinstance(argument, Exception) and not isinstance(argument, _SILENT):
                 self._last = str(argument)
 
     def take(self) -> str:
@@ -116,6 +117,18 @@ def _typed(name: str, value: Any) -> Any:
         raise InfraError(f"The Kafka option {name} is true or false.") from error
 
 
+def open_client(kind: Any, **config: Any) -> Any:
+    """A client that finds no broker would leave a thread and four descriptors at each attempt."""
+    client = kind.__new__(kind)
+    try:
+        client.__init__(**config)
+    except errors.KafkaError:
+        if connections := getattr(client, "_client", None):
+            connections.close()
+        raise
+    return client
+
+
 @contextmanager
 def kafka_errors(config: Mapping[str, Any]) -> Iterator[None]:
     try:
@@ -125,4 +138,6 @@ def kafka_errors(config: Mapping[str, Any]) -> Iterator[None]:
         if isinstance(error, _PERMANENT):
             raise InfraError(f"{name} refuses: {error}.") from error
         cause = _refusals.take() or type(error).__name__
+        if re.search("Handshake|Sasl", cause):
+            cause = f"{cause.rstrip('.')}. Check --kafka-options against the broker's listener"
         raise Unavailable(f"Cannot reach {name}: {redact(cause).rstrip('.')}.") from error

@@ -12,7 +12,7 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
 
 from tickwise_infra.errors import Unavailable
-from tickwise_infra.kafka_client import kafka_errors
+from tickwise_infra.kafka_client import kafka_errors, open_client
 
 SESSION_SECONDS = 6  # The shortest that a broker allows by default.
 _STALL_SECONDS = 30
@@ -26,7 +26,8 @@ class KafkaMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._failure: Exception | None = None
         self._leaving = threading.Event()
         with kafka_errors(config):
-            self._consumer = KafkaConsumer(
+            self._consumer = open_client(
+                KafkaConsumer,
                 **config,
                 group_id=group,
                 enable_auto_commit=False,

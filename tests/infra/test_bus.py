@@ -1,5 +1,6 @@
 """One contract, on the in-memory bus and on Kafka."""
 
+import os
 import threading
 import time
 import uuid
@@ -129,6 +130,17 @@ def test_closing_in_an_outage_leaves_no_thread_behind(servers, prefix):
         wait_for(lambda: set(threading.enumerate()) <= before, 20)
     finally:
         servers.stack("start", "kafka")
+
+
+def test_a_failed_connection_says_why_and_leaves_nothing_open(servers, monkeypatch):
+    monkeypatch.setattr("tickwise_infra.kafka_client.TIMEOUT_MS", 1000)
+    before = set(threading.enumerate()), set(os.listdir("/proc/self/fd"))
+    with pytest.raises(Unavailable, match="ECONNREFUSED"):
+        KafkaBus("127.0.0.1:1", {}, "x", TOPICS)
+    assert set(threading.enumerate()) <= before[0]
+    assert set(os.listdir("/proc/self/fd")) <= before[1]
+    with pytest.raises(Unavailable, match=r"Handshake failed.*--kafka-options"):
+        KafkaBus(servers.kafka, {"security_protocol": "SSL"}, "x", TOPICS)
 
 
 def test_keys_go_where_kafkas_own_producer_puts_them(servers, prefix):
