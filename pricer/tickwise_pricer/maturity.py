@@ -36,8 +36,9 @@ class Maturity:
         setup: Setup,
     ) -> None:  # fmt: skip
         self.schedule, self._market, self._model, self._setup = schedule, market, model, setup
+        self.bump_scale = model.bump_scale
         self.unit = market.spot + model.displacement
-        self._signs = np.array([option.sign for option in options], f32)
+        self.signs = np.array([option.sign for option in options], f32)
         strikes = np.array([option.strike for option in options]) + model.displacement
         self.strikes = (strikes / self.unit).clip(1e-9, 1e9).astype(f32)
         self._base = dates = schedule.dates(market, model.displacement, setup, UNCHANGED)
@@ -49,7 +50,7 @@ class Maturity:
         if model.displacement:
             bands = self.strikes
         kinds: dict[tuple[float, float], int] = {}
-        keys = zip(self._signs.tolist(), bands.tolist(), strict=True)
+        keys = zip(self.signs.tolist(), bands.tolist(), strict=True)
         self._pools = np.array([kinds.setdefault(key, len(kinds)) for key in keys])
         self._pool_signs = np.array([sign for sign, _ in kinds], f32)
         self._fits: dict[Bump, tuple[Floats, Singles]] = {}
@@ -73,7 +74,8 @@ class Maturity:
     def dates(self, bump: Bump) -> Dates:
         if bump is UNCHANGED:
             return self._base
-        bump = bump._replace(spot=0.0, smooth=False, foresight=False)
+        inputs = "volatility", "rate", "dividend_yield", "time"
+        bump = Bump(**{name: self.bump_scale * getattr(bump, name) for name in inputs})
         if bump not in self._dates:
             displacement = self._model.displacement
             self._dates[bump] = self.schedule.dates(self._market, displacement, self._setup, bump)
@@ -86,7 +88,7 @@ class Maturity:
             return 1 + bump.spot * 0.02
         # Where drift outruns diffusion, the value bends within less than a deviation.
         reach = self.deviation**2 / (self.deviation + abs(self._base[0]["pull"]) / 2)
-        return 1 + bump.spot * min(max(float(reach), 0.002), 0.5)
+        return 1 + bump.spot * self.bump_scale * min(max(float(reach), 0.002), 0.5)
 
     def fit(self, sample: Sample, basis: str, bumps: Sequence[Bump]) -> None:
         """Paths start a little apart, so that the rules also hold at a slightly different spot."""
@@ -112,13 +114,13 @@ class Maturity:
 
     def settle(self, hold: Floats, bump: Bump = UNCHANGED) -> Floats:
         """Weigh exercising now against holding: the values, and the chances of exercise."""
-        return lsm.exercise_now(self.dates(bump), self._signs, self.strikes, self.spot(bump), hold)
+        return lsm.exercise_now(self.dates(bump), self.signs, self.strikes, self.spot(bump), hold)
 
     def boundaries(self, sample: Sample) -> list[Boundary]:
         """On each date that some paths are exercised, the spot that parts as many from the rest."""
         spots = self._spots(sample, 1.0)
         found = []
-        for row, sign in enumerate(self._signs):
+        for row, sign in enumerate(self.signs):
             stops = np.zeros(spots[0].shape, np.bool_)
             self._roll_back(sample, spots, slice(row, row + 1), stops=stops)
             points = []
@@ -158,6 +160,6 @@ class Maturity:
         trusted = trusted if bump.smooth and trusted > 1 else len(times) - 1
         forecasts, rules = self._fits[bump if bump.refit else UNCHANGED]
         return lsm.value(
-            sample, *spots, self.dates(bump), self._setup, forecasts, self._signs[rows],
+            sample, *spots, self.dates(bump), self._setup, forecasts, self.signs[rows],
             self.strikes[rows], rules, self._pools[rows], bump.foresight, trusted, stops,
         )  # fmt: skip

@@ -125,6 +125,8 @@ class Paths(PathModel):
 
     continuous = False
     hedging = (0.0, 0.0)
+    bump_scale = 5.0
+    greek_paths = 1 << 20
 
     def __init__(self, prices: ArrayLike, years: float) -> None:
         prices = np.asarray(prices, float)
@@ -134,6 +136,7 @@ class Paths(PathModel):
             raise InputError("The paths' prices and years must all be positive numbers.")
         self.starts = prices[:, 0].min(), prices[:, 0].max()
         self.paths, self.step_years = len(prices), years / (prices.shape[1] - 1)
+        prices = np.random.default_rng(0).permutation(prices)  # Any part must be a fair sample.
         self._logs = np.log(prices.T / prices[:, 0], order="C").astype(f32)
         self._variances = np.append(0, np.diff(self._logs, axis=0).var(axis=1).cumsum())
 

@@ -54,6 +54,8 @@ class PathModel(ABC):
     """By default, stop sooner if the errors of a chain of 200 have this root mean square."""
     roughness: float = 1.0
     """How many times the bias of a date grid is that on Black-Scholes."""
+    bump_scale: float = 1.0
+    """Without hedges, small bumps are lost in the noise of the few paths that change their mind."""
     greek_paths: int = 16384
     """The fewest paths that give Greeks as exact as the model deserves."""
 

@@ -64,6 +64,8 @@ def estimate(
     check_count(len(options))
     paths = _path_model(model, options, market, method)
     _check_request(options, paths, market, method)
+    if not len(options):
+        return []
     found = {i: _expired(o, market, method, paths) for i, o in enumerate(options) if not o.years}
     for batch in _batches(options, market, relative_tolerance(paths, market, method)):
         groups = [[options[index] for index in group] for group in batch]
@@ -165,7 +167,7 @@ def _estimates(
         if errors is not None:
             fall, rise = band(maturity, value.changes[bumps[0]], errors[index])
             low, high = np.maximum(prices + fall, floor), prices + rise
-        slopes = greeks(maturity, value.changes) if method.greeks else [absent] * 6
+        slopes = greeks(maturity, value) if method.greeks else [absent] * 6
         if method.upper_bound:
             upper = prices + value.changes[_DUAL] * unit
         boundaries = maturity.boundaries(sample) if method.boundary else absent

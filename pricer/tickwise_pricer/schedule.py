@@ -120,7 +120,9 @@ class Schedule:
             self.exercisable,
             discount,
         )
-        dates["drift"][:-1] = drift if setup.by_growth else 1
+        # Paths that keep their own drift must not have it stretched with the volatility.
+        regained = (stretch / (1 + bump.volatility)) ** 2 - stretch
+        dates["drift"][:-1] = drift if setup.by_growth else drift ** regained[:-1]
         dates["length_left"] = left = self.trading_years[-1] - self.trading_years
         dates["deviation_left"] = np.sqrt(setup.variance * left)
         dates["drift_left"] = forward[-1] / forward

@@ -8,6 +8,7 @@ from tickwise_pricer.closed_form import black
 from tickwise_pricer.market import Floats
 from tickwise_pricer.maturity import STILL, UNCHANGED, Maturity
 from tickwise_pricer.schedule import Bump
+from tickwise_pricer.tally import Values
 
 _STRETCH = 0.004
 _VOLATILITY = Bump(volatility=_STRETCH, refit=True)
@@ -17,26 +18,48 @@ _TIME = Bump(time=0.005, refit=True)
 FOR_GREEKS = (_VOLATILITY, *_SPOT, _RATE, _YIELD, _TIME)
 FOR_BAND = (Bump(volatility=_STRETCH),)
 
+_ROUNDING = 1e-8  # Of the spot.
 _NINETY_PERCENT = 1.6449
 _FURTHEST = 2.5  # Deviations.
 
 
-def greeks(maturity: Maturity, changes: dict[Bump, Floats]) -> list[Floats]:
+def greeks(maturity: Maturity, values: Values) -> list[Floats]:
     """Delta, gamma, vega, rho, psi and theta, from the changes of price under ``FOR_GREEKS``."""
     unit, schedule = maturity.unit, maturity.schedule
-    up, down, middle = (changes[bump] * unit for bump in _SPOT)
-    step = (maturity.spot(_SPOT[0]) - 1) * unit
-    vega = (
-        np.maximum(changes[_VOLATILITY], 0) * unit / (_STRETCH * maturity.quoted_volatility + 1e-30)
+    vega, rho, psi, theta = (
+        _tangent(values.changes[bump], values.slack) * unit / maturity.bump_scale
+        for bump in (_VOLATILITY, _RATE, _YIELD, _TIME)
     )
+    vega = np.maximum(vega, 0) / (_STRETCH * maturity.quoted_volatility + 1e-30)
     return [
-        (up - down) / (2 * step),
-        np.maximum(up + down - 2 * middle, 0) / step**2,
+        *_by_spot(maturity, values),
         vega * (maturity.deviation >= STILL),
-        changes[_RATE] * unit * schedule.years[-1] / _RATE.rate,
-        changes[_YIELD] * unit * schedule.years[-1] / _YIELD.dividend_yield,
-        changes[_TIME] * unit / (_TIME.time * schedule.quiet_years),
+        rho * schedule.years[-1] / _RATE.rate,
+        psi * schedule.years[-1] / _YIELD.dividend_yield,
+        theta / (_TIME.time * schedule.quiet_years),
     ]
+
+
+def _tangent(change: Floats, slack: Floats) -> Floats:
+    """The linear part of a change. Near the boundary, the slack is the square of a distance."""
+    growth = np.maximum(1 + change / np.maximum(slack, 1e-30), 0)
+    linear: Floats = 2 * change / (1 + np.sqrt(growth)) * (slack > 0)
+    return linear
+
+
+def _by_spot(maturity: Maturity, values: Values) -> tuple[Floats, Floats]:
+    """Delta and gamma. Gamma drops to 0 at the boundary, so no difference may reach across it."""
+    up, down, middle = (values.changes[bump] for bump in _SPOT)
+    step, signs = maturity.spot(_SPOT[0]) - 1, maturity.signs.astype(float)
+    delta, gamma = (up - down) / (2 * step), np.maximum(up + down - 2 * middle, 0) / step**2
+
+    inward, outward = np.where(signs > 0, (up - step, down + step), (down - step, up + step))
+    across = values.exercise_now | (values.slack + inward < _ROUNDING)
+    slack = np.where(across, values.slack, 0)
+    root, further = np.sqrt(np.maximum(slack + np.array([middle, outward]), 0)) * (slack > 0)
+    slope = (further - root) / step
+    delta = np.where(across, signs * (1 - 2 * root * slope), delta)
+    return delta, np.where(across, 2 * slope**2, gamma) / maturity.unit
 
 
 def band(maturity: Maturity, change: Floats, error: float) -> list[Floats]:

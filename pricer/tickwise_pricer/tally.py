@@ -23,6 +23,8 @@ class Values(NamedTuple):
     paths: NDArray[np.int64]
     converged: NDArray[np.bool_]
     changes: dict[Bump, Floats]
+    slack: Floats
+    """The price less the payoff, or infinity where exercising now is out of the question."""
 
 
 class Tally:
@@ -72,6 +74,9 @@ class Tally:
             for bump, change in zip(self._bumps, self._changes, strict=True)
         }
         converged = (self._stderr <= self._tolerance) | is_settled
+        payoffs = self._maturity.signs * (1 - self._maturity.strikes.astype(float))
+        slack = np.where(self._chance > 0, (self._price - payoffs) * (self._chance < 1), np.inf)
         return Values(
-            self._price, self._stderr, premium, self._chance == 1, self._paths, converged, changes
-        )
+            self._price, self._stderr, premium, self._chance == 1, self._paths, converged, changes,
+            slack,
+        )  # fmt: skip

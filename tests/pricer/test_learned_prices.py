@@ -37,6 +37,15 @@ def test_hedges_leave_the_plain_mean_alone(crisis):
     )
 
 
+def test_news_has_mean_zero_and_foretells_the_variance(crisis):
+    model, lengths = Learned(crisis, 100, 1, physical=False), np.full(60, 1 / 252)
+    draws = Draws(2, False, 0, 32_768, False)
+    sample = model.simulate(lengths, draws.normals(lengths), draws)
+    news = (sample.news / sample.variance).astype(float)
+    assert abs(news.mean()) < 4 * news.std() / news.size**0.5
+    assert np.corrcoef(news[-2], sample.variance[-1] / sample.variance[-2])[0, 1] > 0.9
+
+
 def test_the_forward_is_right_on_monthly_bitcoin(market_data):
     ensemble = tw.Ensemble(seed=1)
     for ticks in tw.read_ticks(market_data / "daily" / "investing_com_BTC_monthly.csv"):
@@ -85,6 +94,14 @@ def test_a_put_and_a_call_have_one_gamma_and_vega(gbm_forecast):
     assert (put.delta, put.vega) == pytest.approx((exact.delta, exact.vega), rel=0.05)
     error = float(gbm_forecast.volatility_error(0.25))
     assert (put.high - put.low) / 2 == pytest.approx(1.645 * error * exact.price, rel=0.15)
+
+
+def test_the_physical_drift_stays_out_of_vega(learn):
+    returns = 0.3 / 252 + 0.2 / 252**0.5 * np.random.default_rng(0).standard_normal(2000)
+    pair = [tw.Option(right, 130, 1, "european") for right in ("put", "call")]
+    ensemble = learn(100 * np.exp(returns.cumsum()))
+    put, call = tw.price(pair, ensemble, MARKET, measure="physical", greeks=True)
+    assert put.vega == pytest.approx(call.vega, rel=0.05)
 
 
 def test_an_estimate_moves_only_with_the_market(gbm_forecast):

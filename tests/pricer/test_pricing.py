@@ -85,6 +85,26 @@ def test_premium_boundary_and_upper_bound():
     assert one(tw.Option("call", 40, 1)).premium == 0
 
 
+@pytest.mark.parametrize(
+    ("spot", "exact"),  # By bumping QuantLib's integral equation.
+    [
+        (132, (0.9677, 6.305, 7.735, 0.01178, -0.3427)),
+        (134, (0.9909, 1.85, 2.319, 0.01146, -0.09686)),
+        (135, (1, 0, 0, 0, 0)),
+    ],
+)
+def test_greeks_beside_the_exercise_boundary(spot, exact):
+    found = one(
+        tw.Option("call", 100, 1), tw.BlackScholes(0.25), tw.Market(spot, 0.03, 0.07), greeks=True
+    )
+    assert (found.delta, found.vega, found.rho) == pytest.approx(exact[:3], rel=0.02, abs=1e-9)
+    assert (found.gamma, found.theta) == pytest.approx(exact[3:], rel=0.05, abs=1e-9)
+
+
+def test_no_options_give_no_estimates():
+    assert tw.price([], MODEL, MARKET) == []
+
+
 @pytest.mark.parametrize("right", ["put", "call"])
 def test_closed_forms_agree_with_the_simulation(right):
     option, market = tw.Option(right, 40, 1, "european"), tw.Market(36, {0.5: 0.02, 2: 0.05}, 0.03)
@@ -119,10 +139,14 @@ def test_interest_runs_without_trading_time():
 def test_a_users_own_paths():
     shocks = np.random.default_rng(0).standard_normal((60_000, 50))
     logs = np.cumsum(0.04 / 50 + 0.2 / 50**0.5 * shocks, axis=1)
+    logs = logs[logs[:, -1].argsort()]  # Their order must not matter.
     paths = tw.Paths(36 * np.exp(np.pad(logs, ((0, 0), (1, 0)))), years=1)
     estimate = one(BERMUDAN, paths)
     assert estimate.price == pytest.approx(BERMUDAN_VALUE, abs=3 * estimate.stderr + 0.005)
     assert not estimate.converged
+    found = one(PUT, paths, greeks=True)
+    slopes = found.delta, found.gamma, found.vega, found.theta
+    assert slopes == pytest.approx((-0.6968, 0.0867, 10.94, -0.4736), rel=0.15)
     with pytest.raises(tw.InputError, match="paths' steps"):
         one(tw.Option("put", 40, 2), paths)
     with pytest.raises(tw.InputError, match="start at the market's spot"):

@@ -28,14 +28,10 @@ def test_black_scholes_prices(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "flags", "limit"),
-    [
-        ("heston_american_puts", ["--tolerance", "0.0003"], 0.002),
-        ("ngarch_american_puts", [], 0.005),
-    ],
+    ("name", "limit"), [("heston_american_puts", 0.002), ("ngarch_american_puts", 0.005)]
 )
-def test_stochastic_volatility_prices(name, flags, limit):
-    for found, row in priced(name, *flags):
+def test_stochastic_volatility_prices(name, limit):
+    for found, row in priced(name):
         assert float(found["price"]) == pytest.approx(float(row["reference"]), abs=limit), row["id"]
 
 
