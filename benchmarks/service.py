@@ -171,7 +171,7 @@ def running_learners(cluster, bus, count, symbols):
     return learners, progress
 
 
-def scaling(cluster, days=4000):
+def scaling(cluster, days=12_000):
     rates = []
     for count in (1, 2):
         with Cluster(cluster.servers, cluster.folder) as run, run.bus() as bus:
