@@ -98,8 +98,9 @@ class StepModel(msgspec.Struct, frozen=True):
         n = min(max(self.steps, 1), 2 * MEMORY)
         near = 1 / (1 + np.asarray(horizons, np.float64) / 21)
         wander = max(self.wander - 0.025 * n / (n + 400), 0) ** 0.6  # Beyond what chance gives.
-        noise = self.say * near * 0.068 / n**0.5
-        return np.asarray(np.sqrt(0.5 / n + noise + wander * (0.012 + (1 - near) * 55 / n)))
+        noise = self.say * near**1.3 * 0.15 / n**0.6
+        from_wander = wander * (0.005 + (1 - near) * (0.002 + 53 / n))
+        return np.asarray(np.sqrt(0.5 / n + noise + from_wander))
 
     def _deal(self, first_block: int, blocks: int) -> np.ndarray:
         """Spread blocks evenly over the networks, however many of the first ones are taken."""
