@@ -14,6 +14,8 @@ import numba
 import platformdirs
 from numba.core.ccallback import CFunc
 
+from tickwise_streamer.sealing import SealingCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # All of fastmath but the promise of no NaN or infinity, so that kernels can test for them.
@@ -29,7 +31,7 @@ def kernel(function: Function) -> Function:
 
 def exact_kernel(function: Function) -> Function:
     """Compile ``function`` with IEEE arithmetic, so that batch sizes cannot change its rounding."""
-    return _compile(function)
+    return _compile(function, fastmath=False)
 
 
 def inner_kernel(function: Function) -> Function:
@@ -57,7 +59,14 @@ def callback(function: Callable[..., Any], signature: Any) -> Any:
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
+    compiled = numba.njit(
+        function,
+        nogil=True,
+        no_cfunc_wrapper=True,
+        pipeline_class=SealingCompiler,
+        **_OPTIONS,
+        **options,
+    )
     _enable_caching(compiled, function.__module__)
     return cast(Function, compiled)
 
