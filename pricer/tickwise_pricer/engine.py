@@ -48,7 +48,7 @@ class Engine:
         self._tolerance = precision * model.scale(market.spot) / (market.spot + model.displacement)
         firsts = [group[0] for group in groups]
         self._lengths, schedules = plan(firsts, market, model, precision / model.roughness)
-        count = self._fitting_paths(precision)
+        count = self._fitting_paths(precision, sum(map(len, groups)))
         self._most_paths = int(min(_MOST_PATHS, model.paths - count)) // CHUNK * CHUNK
         sample = self.sample(0, count, fitting=True)
         setup = _first_look(sample, model)
@@ -102,12 +102,14 @@ class Engine:
             wanted += int(more) // CHUNK * CHUNK
         return [tally.values(is_settled) for tally in tallies]
 
-    def _fitting_paths(self, precision: float) -> int:
+    def _fitting_paths(self, precision: float, contracts: int) -> int:
         """A rule's loss falls as one over the paths that fit it, and must be well in tolerance."""
         if self._model.paths < math.inf:
             wanted = self._model.paths / 3
         else:
-            wanted = _LEAST_PATHS * max(2.5e-5 / precision, 1) ** 1.5
+            # A better hedge repays its fitting only on a long chain of a rough model.
+            extra = (self._model.roughness - 1) / 6 * min(contracts / 200, 1)
+            wanted = _LEAST_PATHS * (max(2.5e-5 / precision, 1) ** 1.5 + extra)
         return int(min(wanted, max(_MOST_FITTING_CELLS / len(self._lengths), CHUNK))) // TILE * TILE
 
     def _cost(self, tallies: list[Tally]) -> int:

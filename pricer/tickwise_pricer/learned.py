@@ -20,7 +20,7 @@ class Learned(PathModel):
 
     continuous = False
     precision = 3.5e-5
-    chain_precision = 4.5e-5  # Fat tails make it dear to chase the few noisiest contracts.
+    chain_precision = 4.3e-5  # Fat tails make it dear to chase the few noisiest contracts.
     greek_paths = 1024
 
     def __init__(self, forecast: Forecast, spot: float, years: float, physical: bool) -> None:

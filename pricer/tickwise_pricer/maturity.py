@@ -41,7 +41,7 @@ class Maturity:
         self.signs = np.array([option.sign for option in options], f32)
         strikes = np.array([option.strike for option in options]) + model.displacement
         self.strikes = (strikes / self.unit).clip(1e-9, 1e9).astype(f32)
-        self._base = dates = schedule.dates(market, model.displacement, setup, UNCHANGED)
+        self._base = dates = self._lay_out(UNCHANGED)
         self._dates = {UNCHANGED: dates}
         # An option's value scales with spot and strike together, so one rule serves many strikes.
         # Cash flows, which do not scale, leave that true only of strikes that are close.
@@ -77,8 +77,7 @@ class Maturity:
         inputs = "volatility", "rate", "dividend_yield", "time"
         bump = Bump(**{name: self.bump_scale * getattr(bump, name) for name in inputs})
         if bump not in self._dates:
-            displacement = self._model.displacement
-            self._dates[bump] = self.schedule.dates(self._market, displacement, self._setup, bump)
+            self._dates[bump] = self._lay_out(bump)
         return self._dates[bump]
 
     def spot(self, bump: Bump) -> float:
@@ -135,6 +134,13 @@ class Maturity:
                         points.append((float(years), float(spot) - self._model.displacement))
             found.append(tuple(points))
         return found
+
+    def _lay_out(self, bump: Bump) -> Dates:
+        dates = self.schedule.dates(self._market, self._model.displacement, self._setup, bump)
+        # Where variance comes in bursts, exercise between dates adds less. This factor was fitted
+        # so that prices on learned models agree from one grid to another.
+        dates["between"] /= 1 + 0.18 * (self._model.roughness - 1)
+        return dates
 
     def _spread(self, pool: int, count: int) -> Floats:
         """Strikes across a pool's range, closest together at the money."""

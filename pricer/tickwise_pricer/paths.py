@@ -53,7 +53,7 @@ class PathModel(ABC):
     chain_precision: float = 0.0
     """By default, stop sooner if the errors of a chain of 200 have this root mean square."""
     roughness: float = 1.0
-    """How many times the bias of a date grid is that on Black-Scholes."""
+    """From 1 for a steady variance to 4 for bursts, which need more dates and a better rule."""
     bump_scale: float = 1.0
     """Without hedges, small bumps are lost in the noise of the few paths that change their mind."""
     greek_paths: int = 16384
