@@ -1,6 +1,7 @@
 """A private Kafka and MongoDB for tests and benchmarks, and Tickwise's roles as processes."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -152,6 +153,13 @@ class Cluster:
     def ensembles(self):
         wait_for(self.caught_up, every=0.3)
         return stored_ensembles(self.store, self.run)
+
+
+def footprint(process):
+    """Its resident megabytes, and its threads."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    kilobytes, threads = re.findall(r"(?:VmRSS|Threads):\s*(\d+)", status)
+    return np.array([int(kilobytes) / 1024, int(threads)])
 
 
 def terminate(process):

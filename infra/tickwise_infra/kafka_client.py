@@ -1,5 +1,6 @@
 """How kafka-python's clients are configured, and what their failures mean."""
 
+import gc
 import logging
 import re
 from collections.abc import Iterator, Mapping
@@ -125,6 +126,7 @@ def open_client(kind: Any, **config: Any) -> Any:
     except errors.KafkaError:
         if connections := getattr(client, "_client", None):
             connections.close()
+        gc.collect()  # It also leaves each refused socket open, in a cycle.
         raise
     return client
 

@@ -5,12 +5,13 @@ import json
 import time
 from contextlib import closing
 
+import numpy as np
 import pytest
 from kafka import KafkaAdminClient, KafkaProducer
 
 import tickwise as tw
 from chaos import FAULTS, Chaos
-from services import QUICK_PRICES, daily_rows, terminate, wait_for, write_ticks
+from services import QUICK_PRICES, daily_rows, footprint, terminate, wait_for, write_ticks
 from tickwise.service.topics import DEAD_LETTERS
 
 LEARNER = ["learner", "--checkpoint-seconds", "0.2"]
@@ -138,6 +139,26 @@ def test_a_role_reports_an_outage_and_goes_on_after_it(cluster, server, name):
     assert streamer.wait(60) == 0
     assert cluster.ensembles()["A"].status().revision == 300
     assert "Connected again" in stays.log()
+
+
+def test_memory_and_threads_do_not_grow_in_an_outage(cluster):
+    roles = [cluster.start(*LEARNER), cluster.start("pricer", *QUICK_PRICES)]
+    send(cluster, daily_rows(["A"], 100))
+    cluster.ensembles()
+    cluster.servers.stack("kill", "kafka")
+    try:
+        roles.append(endless := cluster.start("streamer", "sim:gbm?ticks=100000000"))
+        wait_for(lambda: all("Retrying" in role.log() for role in roles))
+        samples = []
+        for _ in range(40):  # Four attempts to connect.
+            time.sleep(0.5)
+            samples.append([footprint(role) for role in roles])
+        endless.kill()
+    finally:
+        cluster.servers.stack("start", "kafka")
+    megabytes, threads = (np.max(samples[28:], axis=0) - np.max(samples[:12], axis=0)).T
+    assert max(megabytes) < 10
+    assert max(threads) <= 1
 
 
 def test_a_run_pauses_checkpoints_on_sigterm_and_outlives_its_topic(cluster):

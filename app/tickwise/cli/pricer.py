@@ -46,5 +46,6 @@ def command(
     observer = Metrics(["pricer"], **watch)
     quotes = read_chains(chains, quoting, observer.notice)
     announce_compiling(observer.notice)
+    roles = Roles(BusSettings(**bus), StoreSettings(**store), observer, stop)
     with listening("pricer", http, observer):
-        Roles(BusSettings(**bus), StoreSettings(**store), observer, stop).pricer(pricer, quotes)
+        roles.pricer(pricer, quotes)

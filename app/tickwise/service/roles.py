@@ -7,7 +7,7 @@ way to recover, and every start exercises it.
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any, Protocol
 
 from tickwise.service.archive import Archive
@@ -22,6 +22,8 @@ from tickwise.service.quotes import send_quotes
 from tickwise.service.settings import CLUSTER_RUN, BusSettings, RunnerSettings, StoreSettings
 from tickwise.service.topics import connect
 from tickwise_infra.bus import Bus
+from tickwise_infra.errors import Unavailable
+from tickwise_infra.kafka_client import client_config
 from tickwise_infra.stores import open_store
 from tickwise_pricer.quotes.chain import Quotes
 
@@ -39,6 +41,10 @@ class Roles:
         self, bus: BusSettings, store: StoreSettings, observer: Observer, stop: threading.Event
     ) -> None:
         self._bus, self._store, self._observer, self._stop = bus, store, observer, stop
+        # Bad settings are refused before the role says that it has begun. An outage can wait.
+        client_config(bus.kafka, bus.kafka_options)
+        with suppress(Unavailable):
+            open_store(store.store).close()
 
     def learner(self, flags: dict[str, Any], settings: RunnerSettings) -> None:
         def learner(bus: Bus, archive: Archive) -> Loop:
