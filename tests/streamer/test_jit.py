@@ -5,15 +5,8 @@ import sys
 from tickwise_learner.mixture import log_density, tail
 from tickwise_streamer.jit import kernel
 
-CALLEE = "from tickwise_streamer.jit import kernel\n\n@kernel\ndef inner():\n    return {}\n"
-CALLER = """
-from tickwise_streamer.jit import kernel
-from tickwise_callee import inner
-
-@kernel
-def outer():
-    return inner()
-"""
+KERNEL = "from tickwise_streamer.jit import kernel\n@kernel\ndef {}():\n    return {}\n"
+CALLER = "from tickwise_callee import inner\n" + KERNEL.format("outer", "inner()")
 
 
 def test_a_changed_callee_is_never_run_stale(tmp_path):
@@ -21,7 +14,7 @@ def test_a_changed_callee_is_never_run_stale(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     command = [sys.executable, "-B", "-c", "import tickwise_caller as c; print(c.outer())"]
     for value in (1, 22):
-        (tmp_path / "tickwise_callee.py").write_text(CALLEE.format(value))
+        (tmp_path / "tickwise_callee.py").write_text(KERNEL.format("inner", value))
         assert int(subprocess.check_output(command, cwd=tmp_path, env=environment)) == value
     assert list((tmp_path / "cache").rglob("*.nbi"))
 
