@@ -36,3 +36,27 @@ def write_chain(path, quotes):
     ]
     path.write_text("symbol,date,expiry,right,strike,bid,ask\n" + "".join(lines))
     return path
+
+
+def quotes_with_dividends(dividends, days, date="2025-08-29", spot=100.0, vol=0.2):
+    """American, by QuantLib's finite differences. ``dividends`` are pairs of days and amount."""
+    import QuantLib as ql
+
+    today = ql.Settings.instance().evaluationDate = ql.DateParser.parseISO(date)
+    count = ql.Actual365Fixed()
+    process = ql.BlackScholesProcess(
+        ql.QuoteHandle(ql.SimpleQuote(spot)),
+        ql.YieldTermStructureHandle(ql.FlatForward(today, RATE, count)),
+        ql.BlackVolTermStructureHandle(ql.BlackConstantVol(today, ql.NullCalendar(), vol, count)),
+    )
+    cash = ql.DividendVector([today + at for at, _ in dividends], [each for _, each in dividends])
+    engine, quotes = ql.FdBlackScholesVanillaEngine(process, cash, 200, 200), {}
+    for day in days:
+        listed = quotes[str(np.datetime64(date) + day)] = []
+        for strike in (spot * np.exp(np.linspace(-0.4, 0.4, 17) * (day / 365) ** 0.5)).round(2):
+            for right, kind in (("call", ql.Option.Call), ("put", ql.Option.Put)):
+                exercise = ql.AmericanExercise(today, today + day)
+                option = ql.VanillaOption(ql.PlainVanillaPayoff(kind, strike), exercise)
+                option.setPricingEngine(engine)
+                listed.append(Quote(right, float(strike), option.NPV() - 5e-3, option.NPV() + 5e-3))
+    return Quotes(symbol="XYZ", time=date, spot=spot, quotes=quotes)

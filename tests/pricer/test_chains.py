@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from msgspec.structs import replace
 
-from quoting import RATE, YIELD, make_quotes, true_vol, write_chain
+from quoting import RATE, YIELD, make_quotes, quotes_with_dividends, true_vol, write_chain
 from tickwise_pricer.quotes.board import make_board
 from tickwise_pricer.quotes.chain import Quote
 from tickwise_pricer.quotes.reading import read_quotes
@@ -21,6 +21,20 @@ def test_parity_recovers_the_rate_the_forwards_and_the_volatilities(style):
     assert rows["forward"] == pytest.approx(100 * np.exp((RATE - YIELD) * rows["years"]), abs=0.02)
     assert rows["mid_vol"] == pytest.approx(true_vol(rows["strike"], 100), abs=3e-4)
     assert board.spot == pytest.approx(100, abs=0.05)
+
+
+@pytest.mark.parametrize("spot", [100.0, None])
+def test_known_dividends_mend_the_spot_the_rate_and_the_forward_after_an_ex_date(spot):
+    quotes = replace(quotes_with_dividends([(20, 1.0)], (21, 28, 91)), spot=spot)
+    blind, told = (make_board(quotes, None, cash) for cash in ([], [(20 / 365, 1.0)]))
+    forward = 100 * np.exp(RATE * 21 / 365) - np.exp(RATE / 365)
+    assert blind.rows["forward"][0] > forward + 0.3
+    assert told.rows["forward"][0] == pytest.approx(forward, abs=0.02)
+    assert told.spot == pytest.approx(100, abs=0.05)
+    assert told.rows["rate"] == pytest.approx(RATE, abs=0.01)
+    assert told.rows["mid_vol"][told.core] == pytest.approx(0.2, abs=0.004)
+    rows = told.rows[told.core]
+    assert told.prices(rows["mid_vol"], rows) == pytest.approx(rows["mid"], abs=1e-3)
 
 
 def test_one_expiry_and_a_spot_are_enough_and_nonsense_is_refused():

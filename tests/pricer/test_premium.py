@@ -5,8 +5,8 @@ import pytest
 from msgspec import structs
 
 import tickwise as tw
-from quoting import RATE, YIELD, make_quotes, true_vol
-from tickwise_pricer.contracts import Contract
+from quoting import RATE, YIELD, make_quotes, quotes_with_dividends, true_vol
+from tickwise_pricer.contracts import Contract, Dividend
 from tickwise_pricer.draws import Draws
 from tickwise_pricer.estimates import decode, encode
 from tickwise_pricer.quotes.board import make_board
@@ -14,9 +14,10 @@ from tickwise_pricer.quotes.calibration import fit_premium, price_quotes
 from tickwise_pricer.quotes.chain import Quote
 from tickwise_pricer.quotes.implied import value_at
 from tickwise_pricer.quotes.risk_neutral import RiskNeutral
-from tickwise_pricer.quotes.tracking import track
+from tickwise_pricer.quotes.tracking import board_of, track
 from tickwise_pricer.service import SymbolPricer
 from tickwise_pricer.settings import Method, PricerSettings
+from tickwise_pricer.smile.formula import Formula
 
 MARKET = tw.Market(100, RATE, YIELD)
 
@@ -106,6 +107,32 @@ def test_quotes_of_another_time_or_asset_give_only_the_rate(gbm_forecast, quotes
     assert problem in quoted.problem
     assert (chain.market, chain.estimates[0].gap) == (None, None)
     assert chain.estimates[0].rate == pytest.approx(RATE, abs=1e-3)
+
+
+def test_a_dividend_before_the_first_expiry_is_taken_once(gbm_forecast):
+    quotes = quotes_with_dividends([(20, 1.0)], (21, 28, 91))
+    dividends = (Dividend("2025-09-18", 1.0),)
+    comparison = tw.compare(gbm_forecast, quotes, rate=RATE, dividends=dividends)
+    assert comparison.market.spot == 100
+    assert comparison.market.zero_yield(0.25) == pytest.approx(0, abs=0.01)
+    assert abs(comparison.fitted.gap_points[comparison.board.core]).max() < 0.7
+
+
+def test_an_untold_dividend_is_pointed_out(gbm_forecast):
+    quotes = quotes_with_dividends([(20, 1.0)], (7, 21, 28, 91))
+    assert "falls at 2025-09-19" in board_of(quotes, gbm_forecast, PricerSettings()).notices[-1]
+    assert "falls" not in board_of(make_quotes(), gbm_forecast, PricerSettings()).notices[-1]
+
+
+def test_the_smile_follows_new_quotes_and_outgrows_a_stopgap(gbm_forecast):
+    settings = PricerSettings()
+    first = track(make_quotes(), gbm_forecast, settings)
+    flat = replace(first, smile=(Formula("w1", (0.25,)), first.smile[1]))
+    for last in (first, flat):
+        quoted = track(make_quotes(level=0.35), gbm_forecast, settings, last)
+        [vol] = quoted.vols([(tw.Option("put", 85, 0.4), None)])
+        assert vol == pytest.approx(true_vol(85, 100, 0.35), abs=0.003)
+        assert quoted.fit.smile != first.fit.smile
 
 
 def test_estimates_show_the_gap_to_the_market_and_keep_it_through_a_refresh(gbm_forecast):

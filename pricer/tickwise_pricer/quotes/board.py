@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tickwise_pricer.market import Floats, Market
+from tickwise_pricer.quotes.cash import Cash, Dividends
 from tickwise_pricer.quotes.chain import Quotes
 from tickwise_pricer.quotes.implied import implied_vol, value_at
 from tickwise_pricer.quotes.parity import FEWEST_PAIRS, Pairs, carry
@@ -25,6 +26,8 @@ ROW = np.dtype(
         ("expiry", "i8"),
         *((name, "f8") for name in ("sign", "strike", "bid", "ask", "mid", "years", "forward")),
         *((name, "f8") for name in ("rate", "dividend_yield", "bid_vol", "ask_vol", "mid_vol")),
+        ("other_yield", "f8"),  # What the known cash dividends leave of the dividend yield.
+        ("capture", "f8"),  # What an American call gains by exercise before an ex-date.
     ]
 )
 _STALE = 1e-3
@@ -66,13 +69,13 @@ class Board:
 
     def vols(self, prices: Floats, rows: Rows) -> Floats:
         """The volatilities that give these prices for these rows."""
-        return implied_vol(prices, *self._terms(rows)).vol
+        return implied_vol(prices - rows["capture"], *self._terms(rows)).vol
 
     def prices(self, vols: Floats, rows: Rows) -> Floats:
-        return value_at(vols, *self._terms(rows))
+        return np.asarray(value_at(vols, *self._terms(rows)) + rows["capture"])
 
     def curve(self, column: str, now: int | None = None) -> dict[str, float]:
-        """The rate or the dividend yield from ``now`` to each expiry, by years."""
+        """The rate or a yield from ``now`` to each expiry, by years."""
         points = self.rows[_firsts(self.rows)]
         years, totals = (
             np.append(0, points["years"]),
@@ -89,14 +92,17 @@ class Board:
 
     def _terms(self, rows: Rows) -> tuple[Any, ...]:
         contract = rows["sign"], rows["strike"], rows["years"]
-        return *contract, self.spot, rows["rate"], rows["dividend_yield"], self.american
+        american = self.american & (rows["capture"] == 0)
+        return *contract, self.spot, rows["rate"], rows["dividend_yield"], american
 
 
-def make_board(quotes: Quotes, rate: float | dict[str, float] | None = None) -> Board:
+def make_board(
+    quotes: Quotes, rate: float | dict[str, float] | None = None, dividends: Dividends = ()
+) -> Board:
     """Set aside what cannot be used, and imply the rest. A ``rate`` overrules that of parity."""
     time, american = to_time(quotes.time), quotes.style == "american"
     rows, set_aside = _usable(quotes, time)
-    groups = [(part, _pairs(part)) for part in np.split(rows, _firsts(rows)[1:]) if len(part)]
+    groups = [(part, _pairs(part, dividends)) for part in _by_expiry(rows) if len(part)]
     groups = [(part, pairs) for part, pairs in groups if len(pairs.strikes) >= FEWEST_PAIRS]
     if not groups:
         raise InputError(
@@ -117,16 +123,30 @@ def make_board(quotes: Quotes, rate: float | dict[str, float] | None = None) -> 
             f"The spot of {quotes.spot:g} is stale, {gap:+.2%} from the {spot:.6g} that "
             "put-call parity gives. Took that one."
         )
-    for (part, _), zero_rate, forward in zip(groups, found.rates, found.forwards, strict=True):
+    for (part, pairs), zero_rate, forward in zip(groups, found.rates, found.forwards, strict=True):
         part["rate"], part["forward"] = zero_rate, forward
+        for name, cash in (("dividend_yield", 0), ("other_yield", pairs.cash.taken(zero_rate))):
+            part[name] = zero_rate - np.log((forward + cash) / spot) / pairs.years
     kept = np.concatenate([part for part, _ in groups])
     set_aside["with no forward"] = len(rows) - len(kept)
-    kept["dividend_yield"] = kept["rate"] - np.log(kept["forward"] / spot) / kept["years"]
     board = Board(quotes.symbol, time, spot, american, kept, +set_aside, notices)
+    for part, pairs in zip(_by_expiry(kept), expiries, strict=True):
+        if american and pairs.cash.paid:
+            _note_captures(board, part, pairs.cash)
     for side in ("bid", "ask", "mid"):
         kept[f"{side}_vol"] = board.vols(kept[side], kept)
     notices.append(f"Took {len(kept):,} of {len(quotes):,} quotes{_aside(set_aside)}.")
     return board
+
+
+def _note_captures(board: Board, rows: Rows, cash: Cash) -> None:
+    """Each call takes the volatility of the puts at its strike, which have nothing to capture."""
+    calls, puts = rows["sign"] > 0, rows[rows["sign"] < 0]
+    vols = board.vols(puts["mid"], puts)
+    if (known := vols > 0).any():
+        strikes = rows["strike"][calls]
+        vols = np.interp(strikes, puts["strike"][known], vols[known])
+        rows["capture"][calls] = cash.capture(vols, strikes, rows["rate"][0], rows["forward"][0])
 
 
 def _usable(quotes: Quotes, time: int) -> tuple[Rows, Counter[str]]:
@@ -154,12 +174,17 @@ def _firsts(rows: Rows) -> NDArray[np.intp]:
     return np.unique(rows["expiry"], return_index=True)[1]
 
 
-def _pairs(rows: Rows) -> Pairs:
+def _by_expiry(rows: Rows) -> list[Rows]:
+    return np.split(rows, _firsts(rows)[1:])
+
+
+def _pairs(rows: Rows, dividends: Dividends) -> Pairs:
     both = np.flatnonzero(rows["strike"][1:] == rows["strike"][:-1])
     puts, calls = rows[both], rows[both + 1]
     spreads = calls["ask"] - calls["bid"] + puts["ask"] - puts["bid"] + 1e-5 * calls["strike"]
     prices = np.array([calls["mid"], puts["mid"]])
-    return Pairs(float(rows["years"][0]), calls["strike"], prices, spreads)
+    years = float(rows["years"][0])
+    return Pairs(years, calls["strike"], prices, spreads, Cash(years, dividends))
 
 
 def _aside(counts: Counter[str]) -> str:

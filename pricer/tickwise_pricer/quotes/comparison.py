@@ -11,10 +11,10 @@ from tickwise_learner.forecast import Forecast
 from tickwise_pricer.listing import market_of
 from tickwise_pricer.market import Floats, Market
 from tickwise_pricer.premium import MarketFit
-from tickwise_pricer.quotes.board import Board, make_board
+from tickwise_pricer.quotes.board import Board
 from tickwise_pricer.quotes.calibration import fit_premium, price_quotes, seen_from
 from tickwise_pricer.quotes.chain import Quotes
-from tickwise_pricer.quotes.tracking import with_carry
+from tickwise_pricer.quotes.tracking import board_of, with_carry
 from tickwise_pricer.settings import PricerSettings
 
 _NINETY = 1.645
@@ -64,11 +64,10 @@ def compare(model: Any, quotes: Quotes, **given: Any) -> Comparison:
     """``model`` is an Ensemble or a Forecast, and the keywords are fields of ``PricerSettings``."""
     settings = PricerSettings(**given, greeks=False)
     forecast: Forecast = model.forecast() if hasattr(model, "forecast") else model
-    board = make_board(
-        structs.replace(quotes, symbol=quotes.symbol or forecast.symbol), settings.rate
-    )
-    status = structs.replace(forecast.status, symbol=board.symbol)
-    forecast = seen_from(structs.replace(forecast, status=status), board)
+    status = structs.replace(forecast.status, symbol=quotes.symbol or forecast.symbol)
+    forecast = structs.replace(forecast, status=status)
+    board = board_of(quotes, forecast, settings)
+    forecast = seen_from(forecast, board)
     alone = replace(market_of(with_carry(settings, board, board.time), forecast), premium=None)
     fit = fit_premium(forecast, board, alone, settings.seed)
     market = replace(alone, premium=fit.premium)

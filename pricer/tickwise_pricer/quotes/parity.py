@@ -1,11 +1,12 @@
 """Rates, forwards and the spot from put-call parity."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tickwise_pricer.market import Floats
+from tickwise_pricer.quotes.cash import Cash
 from tickwise_pricer.quotes.implied import implied_vol, value_at
 
 FEWEST_PAIRS = 3
@@ -27,9 +28,11 @@ class Pairs:
     prices: Floats
     """A row of calls' mids, and one of puts'."""
     spreads: Floats
+    cash: Cash
 
     def __getitem__(self, rows: NDArray[np.intp]) -> "Pairs":
-        return Pairs(self.years, self.strikes[rows], self.prices[:, rows], self.spreads[rows])
+        strikes, prices, spreads = self.strikes[rows], self.prices[:, rows], self.spreads[rows]
+        return replace(self, strikes=strikes, prices=prices, spreads=spreads)
 
     def nearest(self) -> "Pairs":
         return self[np.argsort(abs(self.prices[0] - self.prices[1]))[:_NEAREST]]
@@ -52,7 +55,11 @@ class Pairs:
         vols = implied_vol(self.prices, signs, self.strikes, years, spot, rate, payout, True).vol
         values = value_at(vols, signs, self.strikes, years, spot, rate, payout)
         prices = np.where(np.isnan(vols), self.prices, values)
-        return Pairs(years, self.strikes, prices, self.spreads)
+        capture = self.cash.capture(
+            np.where(vols[1] > 0, vols[1], vols[0]), self.strikes, rate, forward
+        )
+        prices[0] = np.where(capture > 0, self.prices[0] - capture, prices[0])
+        return replace(self, prices=prices)
 
 
 @dataclass(frozen=True)
@@ -101,12 +108,13 @@ def _carry(near: list[Pairs], rates: Floats | None, spot: float | None) -> Carry
     if rates is None:
         return None
     forwards = np.array([pairs.forward(rate) for pairs, rate in zip(near, rates, strict=True)])
-    if spot and abs(np.log(forwards[0] / spot)) <= _MOST_CARRY * near[0].years:
+    whole = forwards + [pairs.cash.taken(rate) for pairs, rate in zip(near, rates, strict=True)]
+    if spot and abs(np.log(whole[0] / spot)) <= _MOST_CARRY * near[0].years:
         return Carry(spot, rates, forwards)
     # Back from the first forward, at the usual pace between expiries: most pay no dividend.
-    paces = np.diff(np.log(abs(forwards))) / np.diff([pairs.years for pairs in near])
+    paces = np.diff(np.log(abs(whole))) / np.diff([pairs.years for pairs in near])
     pace = np.clip(np.median(paces), rates[0] - _MOST_YIELD, rates[0]) if len(paces) else rates[0]
-    return Carry(float(forwards[0] * np.exp(-pace * near[0].years)), rates, forwards)
+    return Carry(float(whole[0] * np.exp(-pace * near[0].years)), rates, forwards)
 
 
 def _rates(expiries: list[Pairs], american: bool) -> Floats | None:

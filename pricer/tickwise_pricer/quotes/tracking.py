@@ -19,20 +19,34 @@ from tickwise_pricer.smile.arbitrage import Region
 from tickwise_pricer.smile.baselines import standard
 from tickwise_pricer.smile.formula import Formula
 from tickwise_pricer.smile.surface import Surface
-from tickwise_streamer.clock import YEAR, to_time
+from tickwise_streamer.clock import YEAR, iso, to_time
 from tickwise_streamer.errors import InputError
+
+_DIVIDEND = 5e-4  # The least fall of the forward, from one expiry to the next, that suggests one.
+
+
+def board_of(quotes: Quotes, forecast: Forecast, settings: PricerSettings) -> Board:
+    """Under the forecast's symbol, with the rate and the cash dividends of the settings."""
+    status = structs.replace(forecast.status, time=to_time(quotes.time))
+    then = market_of(structs.replace(settings, rate=0.0), structs.replace(forecast, status=status))
+    dividends = [each[:2] for each in then.dividends]
+    board = make_board(structs.replace(quotes, symbol=forecast.symbol), settings.rate, dividends)
+    falls = np.diff(np.log(board.rows["forward"])) < -_DIVIDEND
+    if board.american and not dividends and falls.any():
+        date = iso(int(board.rows["expiry"][falls.argmax() + 1]))[:10]
+        board.notices.append(
+            f"The forward falls at {date}, as after an ex-date. Give --dividends, or the puts of "
+            "that expiry may look rich."
+        )
+    return board
 
 
 def with_carry(settings: PricerSettings, board: Board, now: int) -> PricerSettings:
     """The quotes supply the rate and the yield, unless the settings do."""
-    symbols = {None, board.symbol.casefold()}
-    has_cash = any(
-        (each.symbol and each.symbol.casefold()) in symbols for each in settings.dividends
-    )
     if settings.rate is None:
         settings = structs.replace(settings, rate=board.curve("rate", now))
-    if settings.dividend_yield is None and not has_cash:
-        settings = structs.replace(settings, dividend_yield=board.curve("dividend_yield", now))
+    if settings.dividend_yield is None:
+        settings = structs.replace(settings, dividend_yield=board.curve("other_yield", now))
     return settings
 
 
@@ -72,7 +86,7 @@ def track(
     quotes: Quotes, forecast: Forecast, settings: PricerSettings, last: Quoted | None = None
 ) -> Quoted:
     """Fit new quotes, starting from the fit of the ``last``."""
-    board = make_board(structs.replace(quotes, symbol=forecast.symbol), settings.rate)
+    board = board_of(quotes, forecast, settings)
     try:
         if settings.measure == "physical":
             raise InputError("The physical measure takes no risk premium.")
@@ -84,6 +98,8 @@ def track(
         surface = Surface.of(rows["years"], rows["forward"], rows["strike"], rows["mid_vol"])
     except InputError as error:
         return Quoted(board, forecast.time, problem=str(error))
-    formula = (last and last.smile and last.smile[0].refit(surface)) or standard(surface)
+    # The last form may be a stopgap for poor quotes, so it has to earn its place again.
+    forms = [last.smile[0].refit(surface) if last and last.smile else None, standard(surface)]
+    formula = min(filter(None, forms), key=lambda each: each.rmse(surface))
     fit = structs.replace(fit, smile=str(formula))
     return Quoted(board, forecast.time, fit, smile=(formula, Region.of(surface)))
