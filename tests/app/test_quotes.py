@@ -37,6 +37,19 @@ def test_compare_writes_every_quote_and_a_report_and_learns_no_later_price(histo
     assert tickwise("compare", history, chain).stdout == done.stdout
 
 
+def test_compare_refuses_bad_outputs_before_it_works(history, tmp_path):
+    same = ["--out", tmp_path / "a", "--report", tmp_path / "a"]
+    for flags in (["--out", history], same, ["--report", tmp_path / "none" / "a"]):
+        done = tickwise("compare", history, "unread.csv", *flags, check=False)
+        assert "named twice" in done.stderr or "cannot be written" in done.stderr
+
+
+def test_a_chain_can_be_piped_to_the_smile_search(tmp_path):
+    chain = write_chain(tmp_path / "chain.csv", make_quotes()).read_text()
+    done = tickwise("smile", "fit", "-", "--fits", 50, "--rate", RATE, input=chain)
+    assert "Fitted 85 quotes" in done.stdout
+
+
 def test_quotes_give_a_run_its_rate_and_its_gaps(history, tmp_path):
     chain = write_chain(tmp_path / "chain.csv", make_quotes())
     lines = tickwise("run", history, "--quotes", chain, "--json").stdout.splitlines()

@@ -1,6 +1,5 @@
 """``tickwise compare``: option quotes beside the estimates from their underlying's history."""
 
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +8,8 @@ import click
 import msgspec
 
 from tickwise.cli.options import Given, settings_of, with_settings
-from tickwise.cli.process import announce_compiling, printable
+from tickwise.cli.outputs import FILE, check_outputs, say
+from tickwise.cli.process import announce_compiling
 from tickwise_learner.settings import LearnerSettings
 from tickwise_pricer.quotes.settings import QuoteSettings
 from tickwise_pricer.settings import PricerSettings
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from tickwise_pricer.quotes.chain import Quotes
     from tickwise_streamer.ticks import Ticks
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _PRICING = ("seed", "rate", "dividend_yield", "dividends", "events", "tolerance", "threads")
 _Pricing = msgspec.defstruct(
     "_Pricing",
@@ -36,8 +35,8 @@ _Pricing = msgspec.defstruct(
 @click.command("compare")
 @click.argument("history")
 @click.argument("chain")
-@click.option("--out", type=_FILE, help="The CSV file to write.  [default: standard output]")
-@click.option("--report", type=_FILE, help="An HTML page of charts to write.")
+@click.option("--out", type=FILE, help="The CSV file to write.  [default: standard output]")
+@click.option("--report", type=FILE, help="An HTML page of charts to write.")
 @with_settings(
     quotes=QuoteSettings, pricer=_Pricing, source=SourceSettings, learner=LearnerSettings
 )
@@ -63,21 +62,20 @@ def command(
     from tickwise_pricer.quotes.reading import read_quotes
     from tickwise_streamer.tables import write_csv
 
-    for path in filter(None, (out, report)):
-        if path.exists() and any(os.path.exists(f) and path.samefile(f) for f in (history, chain)):
-            raise InputError(f"{path} is an input. Name another file to write.")
+    check_outputs([out, report], [history, chain])
     PricerSettings(**pricer)
-    quoted = read_quotes(chain, QuoteSettings(**quotes), _say)
-    announce_compiling(_say)
+    quoted = read_quotes(chain, QuoteSettings(**quotes), say)
+    announce_compiling(say)
     comparison = compare(_learn(history, quoted, source, learner), quoted, **pricer)
     for line in [*comparison.board.notices, *page.summary(comparison)]:
-        _say(line)
+        say(line)
     if report:
-        report.write_text(page.render(history, chain, comparison), encoding="utf-8")
+        text = page.render(Path(history).name, Path(chain).name, comparison)
+        report.write_text(text, encoding="utf-8")
     if out or not sys.stdout.isatty():
         write_csv(pl.DataFrame(comparison.columns(), nan_to_null=True), out or sys.stdout.buffer)
     elif not report:
-        _say("For every quote, add --out FILE.csv or --report FILE.html.")
+        say("For every quote, add --out FILE.csv or --report FILE.html.")
 
 
 def _learn(history: str, quotes: "Quotes", source: Given, learner: Given) -> "Ensemble":
@@ -85,7 +83,7 @@ def _learn(history: str, quotes: "Quotes", source: Given, learner: Given) -> "En
     from tickwise_streamer.clock import to_time
     from tickwise_streamer.sources import open_source
 
-    ticks = open_source(history, SourceSettings(**source), _say)
+    ticks = open_source(history, SourceSettings(**source), say)
     if ticks.live:
         ticks.close()
         raise InputError(f"{history} never ends. Give a file of past prices.")
@@ -102,7 +100,3 @@ def _learn(history: str, quotes: "Quotes", source: Given, learner: Given) -> "En
     for batch in filter(len, known):
         ensemble.learn_ticks(batch)
     return ensemble
-
-
-def _say(line: str) -> None:
-    click.echo(printable(line), err=True)

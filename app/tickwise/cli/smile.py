@@ -1,7 +1,6 @@
 """``tickwise smile``: find a formula for the implied volatility surface."""
 
 import math
-import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tickwise.cli.options import Given, with_settings
+from tickwise.cli.outputs import FILE, check_outputs, say
 from tickwise_pricer.quotes.settings import QuoteSettings
 from tickwise_pricer.smile.settings import SearchSettings
 from tickwise_streamer.errors import InputError
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from tickwise_pricer.smile.surface import Surface
     from tickwise_pricer.smile.tape import Doubles
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -31,13 +30,14 @@ def command() -> None:
 @command.command()
 @click.argument("file")
 @click.option("--predict", metavar="FILE", help="Print its rows as CSV, with model_vol added.")
-@click.option("--save", type=_FILE, help="A JSON file to keep the formulas in.")
-@click.option("--plot", type=_FILE, help="A PNG, SVG or PDF file to draw the fit in.")
+@click.option("--save", type=FILE, help="A JSON file to keep the formulas in.")
+@click.option("--plot", type=FILE, help="A PNG, SVG or PDF file to draw the fit in.")
 @click.option("--latex", is_flag=True, help="Write the formulas in LaTeX.")
 @click.option(
     "--primitive", metavar="TEXT", multiple=True, help="Add one, as in 'wave(u) = sin(a*u)'."
 )
-@click.option("--learn-from", type=_FILE, multiple=True, help="An earlier search's saved file.")
+@click.option("--learn-from", type=FILE, multiple=True, help="An earlier search's saved file.")
+@click.option("--rate", type=float, help="For a chain. By default, what put-call parity gives.")
 @with_settings(settings=SearchSettings, quotes=QuoteSettings)
 def fit(
     file: str,
@@ -47,6 +47,7 @@ def fit(
     latex: bool,
     primitive: tuple[str, ...],
     learn_from: tuple[Path, ...],
+    rate: float | None,
     settings: Given,
     quotes: Given,
 ) -> None:
@@ -63,10 +64,10 @@ def fit(
     from tickwise_pricer.smile.search import search
     from tickwise_pricer.smile.tables import read_points, read_split
 
-    _check_outputs([save, plot], [file, predict])
+    check_outputs([save, plot], [file, predict])
     if plot and plot.suffix.lower() not in _PICTURES:
         raise InputError(f"{plot}: end the plot's name in one of {', '.join(_PICTURES)}.")
-    train, test = read_split(file, QuoteSettings(**quotes), _notify)
+    train, test = read_split(file, QuoteSettings(**quotes), say, rate)
     points = read_points(predict) if predict else None
     examples = [example for path in learn_from for example in load(path).examples()]
     places = [*([(test.t, test.k)] if test else []), *([_place(points)] if points else [])]
@@ -95,7 +96,7 @@ def fit(
 
 
 @command.command("predict")
-@click.argument("saved", type=_FILE)
+@click.argument("saved", type=FILE)
 @click.argument("file")
 def predict_saved(saved: Path, file: str) -> None:
     """Print the expiry_years, forward and strike of FILE, with the SAVED formula's model_vol."""
@@ -103,20 +104,6 @@ def predict_saved(saved: Path, file: str) -> None:
     from tickwise_pricer.smile.tables import read_points
 
     _print_prediction(load(saved), read_points(file))
-
-
-def _notify(notice: str) -> None:
-    click.echo(notice, err=True)
-
-
-def _check_outputs(outputs: list[Path | None], inputs: list[str | None]) -> None:
-    taken = [Path(name).resolve() for name in inputs if name]
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise InputError(f"{path} is named twice. Name another file to write.")
-        if not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise InputError(f"{path} cannot be written. Check its folder.")
-        taken.append(path.resolve())
 
 
 def _place(points: "dict[str, Doubles]") -> "tuple[Doubles, Doubles]":
@@ -134,7 +121,7 @@ def _print_prediction(front: "Front", points: "dict[str, Doubles]") -> None:
     vols = pl.Series(front.best.vol(t, k), nan_to_null=True)
     write_csv({**points, "model_vol": vols}, sys.stdout.buffer)
     if outside := int((~front.region.holds(t, k)).sum()):
-        _notify(
+        say(
             f"{outside:,} rows lie beyond the range checked for arbitrage, and "
             f"{vols.null_count():,} have no volatility. To cover them, fit with --predict."
         )

@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -42,12 +42,18 @@ Terms = tuple[str, str, float, str]
 """Root, right, strike and expiry."""
 
 
+class Opened(NamedTuple):
+    table: Table
+    facts: Table
+    """Where to look for the time and the spot."""
+
+
 def read_quotes(
     source: Any, settings: QuoteSettings | None = None, report: Callable[[str], None] | None = None
 ) -> Quotes:
     """Read a file or a DataFrame. ``report`` hears what had to be assumed."""
     settings, report = settings or QuoteSettings(), report or (lambda _: None)
-    table, facts = _open(source)
+    table, facts = source if isinstance(source, Opened) else open_chain(source)
     if not len(table):
         raise InputError(f"{table.name}: there is no quote in it. Give one a row.")
     rows = [row for side in _sides(table) for row in _rows(side)]
@@ -78,22 +84,22 @@ def read_quotes(
     )
 
 
-def _open(source: Any) -> tuple[Table, Table]:
-    """The contracts, and a table in which to look for the time and the spot."""
+def open_chain(source: Any, names: Sequence[str] = ()) -> Opened:
+    """Read what may be a chain, or a table with these ``names``. A pipe can be read only once."""
     if isinstance(source, str | Path) and Path(source).suffix.lower() == ".json":
         with suppress(msgspec.DecodeError, RecursionError):
             if found := _nested(msgspec.json.decode(Path(source).read_bytes())):
                 rows, facts = found
                 table = read_table(pl.DataFrame(rows, infer_schema_length=None, strict=False))
-                return replace(table, name=str(source)), _one_row(str(source), facts)
-    table = read_table(source, ("bid", "ask", "strike", *_CODE, *_EXPIRY))
+                return Opened(replace(table, name=str(source)), _one_row(str(source), facts))
+    table = read_table(source, ("bid", "ask", "strike", *_CODE, *_EXPIRY, *names))
     title = " ".join(", ".join(filter(None, row)) + ";" for row in table.above)
     stamp = re.search(r"(\d+ \w+|\w+ \d+,?) \d{4} (at|@) \d[^,;]*", title)
     if not stamp:
-        return table, table
+        return Opened(table, table)
     spot = re.search(r", (?:Last: *)?(\d+\.?\d*),", title)
     facts = {"time": stamp[0].replace("@", "at"), "spot": spot and spot[1]}
-    return table, _one_row(table.name, facts)
+    return Opened(table, _one_row(table.name, facts))
 
 
 def _nested(document: Any) -> tuple[list[Any], dict[str, Any]] | None:

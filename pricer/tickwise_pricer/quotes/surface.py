@@ -11,12 +11,15 @@ from tickwise_pricer.quotes.settings import QuoteSettings
 
 
 def read_surface(
-    source: Any, settings: QuoteSettings | None = None, report: Callable[[str], None] | None = None
+    source: Any,
+    settings: QuoteSettings | None = None,
+    report: Callable[[str], None] = lambda notice: None,
+    rate: float | None = None,
 ) -> dict[str, np.ndarray]:
     """The quotes that are out of the money and expire in a week to 2.1 years."""
-    board = make_board(read_quotes(source, settings, report))
-    for notice in board.notices if report else ():
-        report(notice)  # type: ignore[misc]
+    board = make_board(read_quotes(source, settings, report), rate)
+    for notice in board.notices:
+        report(notice)
     kept = board.outside & board.in_term
     rows = board.rows[kept]
     names = ("forward", "strike", "bid_vol", "ask_vol", "mid_vol")

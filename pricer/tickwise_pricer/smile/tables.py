@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tickwise_pricer.quotes.reading import open_chain
 from tickwise_pricer.quotes.settings import QuoteSettings
 from tickwise_pricer.quotes.surface import read_surface
 from tickwise_pricer.smile.surface import Surface
@@ -19,11 +20,13 @@ def read_split(
     source: Any,
     settings: QuoteSettings | None = None,
     report: Callable[[str], None] = lambda notice: None,
+    rate: float | None = None,
 ) -> tuple[Surface, Surface | None]:
     """The quotes to fit, and any that a ``split`` column holds out, from a table or a chain."""
-    table = read_table(source, [*PLACE, "mid_vol"])
+    opened = open_chain(source, [*PLACE, "mid_vol"])
+    table = opened.table
     if not table.find("mid_vol") and not table.find("expiry_years"):
-        chain = read_surface(source, settings, report)
+        chain = read_surface(opened, settings, report, rate)
         return Surface.of(*(chain[name] for name in (*PLACE, "mid_vol"))), None
     is_empty = np.isnan(table.numbers(table.require("mid_vol")))
     if is_empty.any():
