@@ -18,7 +18,7 @@ _TIME = Bump(time=0.005, refit=True)
 FOR_GREEKS = (_VOLATILITY, *_SPOT, _RATE, _YIELD, _TIME)
 FOR_BAND = (Bump(volatility=_STRETCH),)
 
-_ROUNDING = 1e-8  # Of the spot.
+_ROUNDING, _SHARED_ROUNDING = 1e-8, 2e-6  # Of the spot. Paths that are all alike round alike.
 _NINETY_PERCENT = 1.6449
 _FURTHEST = 2.5  # Deviations.
 
@@ -51,7 +51,9 @@ def _by_spot(maturity: Maturity, values: Values) -> tuple[Floats, Floats]:
     """Delta and gamma. Gamma drops to 0 at the boundary, so no difference may reach across it."""
     up, down, middle = (values.changes[bump] for bump in _SPOT)
     step, signs = maturity.spot(_SPOT[0]) - 1, maturity.signs.astype(float)
-    delta, gamma = (up - down) / (2 * step), np.maximum(up + down - 2 * middle, 0) / step**2
+    bend = up + down - 2 * middle
+    noise = _SHARED_ROUNDING * (maturity.deviation < STILL)
+    delta, gamma = (up - down) / (2 * step), bend * (bend > noise) / step**2
 
     inward, outward = np.where(signs > 0, (up - step, down + step), (down - step, up + step))
     across = values.exercise_now | (values.slack + inward < _ROUNDING)
