@@ -7,6 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
+from quoting import make_quotes, write_chain
 from served import CHROMIUM, chromium, samples, served
 from services import terminate, wait_for
 
@@ -147,3 +148,13 @@ def test_it_shows_each_state_and_recovers_from_restarts(browser):
             expect(page.locator("#learned")).to_contain_text("299 returns")
         # The browser itself logs each request that finds no server, or no token.
         assert [each for each in page.errors if "Failed to load resource" not in each] == []
+
+
+def test_the_gap_to_the_market_shows_in_the_chain_and_on_every_smile(browser, history, tmp_path):
+    chain = write_chain(tmp_path / "chain.csv", make_quotes())
+    with served(history, "--quotes", chain, *QUICK) as api, visiting(browser, api.base_url) as page:
+        expect(page.locator("#smile-note")).to_contain_text("above history alone")
+        expect(page.locator("th", has_text="Gap")).to_be_visible()
+        for curve in ("s0", "s1"):
+            expect(page.locator(f"#smile .ring.{curve}").first).not_to_have_css("stroke", "none")
+        assert page.errors == []
