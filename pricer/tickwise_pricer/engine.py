@@ -107,9 +107,10 @@ class Engine:
         if self._model.paths < math.inf:
             wanted = self._model.paths / 3
         else:
-            # A better hedge repays its fitting only on a long chain of a rough model.
-            extra = (self._model.roughness - 1) / 6 * min(contracts / 200, 1)
-            wanted = _LEAST_PATHS * (max(2.5e-5 / precision, 1) ** 1.5 + extra)
+            wanted = _LEAST_PATHS * max(2.5e-5 / precision, 1) ** 1.5
+        if self._model.chain_precision and not self._method.tolerance:
+            # From half as many for one contract on a steady model, to half as many again.
+            wanted *= 0.5 + (self._model.roughness - 1) / 6 + min(contracts / 400, 0.5)
         return int(min(wanted, max(_MOST_FITTING_CELLS / len(self._lengths), CHUNK))) // TILE * TILE
 
     def _cost(self, tallies: list[Tally]) -> int:
