@@ -5,10 +5,10 @@ import math
 import msgspec
 
 from tickwise_learner.day_profile import GAP
-from tickwise_learner.intraday import LARGEST_SURPRISE
 
 _MEMORY = 3000
 _LEAST_SQUARE = 1e-18  # Or the first move of a price that began flat would have no density.
+_LARGEST_VARIATION = 8.0  # Over the forecast and the squared return: more is a spike that reverted.
 _FREEDOM = 4.0  # Steps are weighted as in a Student-t fit, so that jumps do not decide.
 
 
@@ -31,10 +31,11 @@ class Microstructure(msgspec.Struct):
     def discount(self, minutes: int) -> float:
         return float(minutes**-self.patience) if minutes < GAP else 1.0
 
-    def square(self, surprise: float, variation: float) -> float:
+    def square(self, surprise: float, variation: float, variance: float) -> float:
         """A steadier measure of a step's variance than its squared return alone."""
         if not self.variations:
             return max(surprise**2, _LEAST_SQUARE)
+        variation = self._bounded(variation, surprise, variance)
         return 0.3 * surprise**2 + 0.7 * variation * self.squares / self.variations
 
     def learn(
@@ -45,9 +46,7 @@ class Microstructure(msgspec.Struct):
         weight = (_FREEDOM + 1) / ((_FREEDOM - 2) * variance + surprise**2)
         self.reversion_evidence = kept * self.reversion_evidence + weight * pull**2
         self.reversion += weight * pull * surprise / (self.reversion_evidence + 30)
-        if self.variations and self.squares:  # One spike inside a minute must not set the scale.
-            usual = (variance + surprise**2) * self.variations / self.squares
-            variation = min(variation, LARGEST_SURPRISE * usual)
+        variation = self._bounded(variation, surprise, variance)
         self.squares = kept * self.squares + weight * surprise**2
         self.variations = kept * self.variations + weight * variation
         if minutes < GAP:
@@ -56,6 +55,12 @@ class Microstructure(msgspec.Struct):
             self.patience_evidence = kept * self.patience_evidence + wait**2 / 2
             self.patience -= wait * (weight * surprise**2 - 1) / (self.patience_evidence + 3)
             self.patience = min(max(self.patience, 0.0), 1.0)
+
+    def _bounded(self, variation: float, surprise: float, variance: float) -> float:
+        if not (self.variations and self.squares):
+            return variation
+        usual = (variance + surprise**2) * self.variations / self.squares
+        return min(variation, _LARGEST_VARIATION * usual)
 
     def note_change(self, before: float, after: float) -> None:
         if (change := abs(after - before)) > 1e-9 * abs(before):

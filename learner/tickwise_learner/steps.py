@@ -225,7 +225,8 @@ class Steps:
         pull, variation = start.pull / unit, (mark.variation - start.variation) / unit**2
         length, mean = mass * micro.discount(minutes), micro.reversion * pull
         # Unbounded, one jump would raise the fine scale's long run, and all after it look calm.
-        square = min(micro.square(move - mean, variation), LARGEST_SURPRISE * micro.rate * length)
+        usual = micro.rate * length
+        square = min(micro.square(move - mean, variation, usual), LARGEST_SURPRISE * usual)
         variance = self._score(
             self.fine, mark.time, move, length, self._spread(start), mean, square
         )

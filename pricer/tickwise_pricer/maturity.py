@@ -78,6 +78,8 @@ class Maturity:
         bump = Bump(**{name: self.bump_scale * getattr(bump, name) for name in inputs})
         if bump not in self._dates:
             self._dates[bump] = self._lay_out(bump)
+            # A basis that moved with the bump would drown the change in its own noise.
+            self._dates[bump]["break_even"] = self._base["break_even"]
         return self._dates[bump]
 
     def spot(self, bump: Bump) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -129,7 +130,10 @@ class Paths(PathModel):
     greek_paths = 1 << 20
 
     def __init__(self, prices: ArrayLike, years: float) -> None:
-        prices = np.asarray(prices, float)
+        try:
+            prices = np.asarray(prices, float)
+        except ValueError:
+            raise InputError("Give the paths as rows of numbers, all of one length.") from None
         if prices.ndim != 2 or prices.shape[1] < 2 or len(prices) < 2048:
             raise InputError("Give at least 2,048 paths, as rows of two or more prices.")
         if not (np.isfinite(prices).all() and prices.min() > 0 and 0 < years < math.inf):
@@ -162,5 +166,6 @@ def _gaussian(lengths: Floats, normals: Singles, variance: Singles) -> Sample:
 
 def _check(model: PathModel, **limits: tuple[float, float]) -> None:
     for name, (low, high) in limits.items():
-        if not low <= (value := getattr(model, name)) <= high:
-            raise InputError(f"{type(model).__name__}'s {name} is {value}. Give {low} to {high}.")
+        value = getattr(model, name)
+        if not (isinstance(value, Real) and low <= float(value) <= high):
+            raise InputError(f"{type(model).__name__}'s {name} is {value!r}. Give {low} to {high}.")

@@ -48,6 +48,8 @@ def price(
     >>> round(put.price, 2)
     4.49
     """
+    if isinstance(options, Option):
+        raise InputError("Give a list of options, as in [put].")
     plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in method.items()}
     try:
         settings = msgspec.convert(plain, Method)

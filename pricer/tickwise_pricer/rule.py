@@ -77,7 +77,7 @@ def hedge(tile: Singles, flows: Singles, sign: f32, strike: f32, dates: Dates, d
     date, log_strike, discount = dates[d], log(strike), f32(dates[-1].discount)
     exposure, pull = discount * sign * f32(date.drift_left), f32(max(-sign * date.pull, 0))
     # Waiting may cost nothing until well into the money. Then y looks that way, if it is near.
-    ratio = f32(-date.cash_carry / date.spot_carry)
+    ratio = f32(date.break_even)
     further = sign * log(ratio) / f32(date.deviation_left + 1e-9) if ratio > 0 else f32(0)
     further = clip(further, f32(0), f32(20))
     centre = _CENTRE + f32(0.8) * further * exp(-further * further / f32(12))

@@ -38,6 +38,7 @@ DATE = np.dtype(
         ("spot_carry", "f8"),
         ("cash_carry", "f8"),
         ("drops", "f8"),
+        ("break_even", "f8"),  # S/K where waiting costs nothing. It places the rule's basis.
     ]
 )
 _MOST_STEPS = 756  # To one maturity. Further ones are reached by longer steps.
@@ -143,6 +144,8 @@ class Schedule:
         dates["spot_carry"][:-1] = discount[:-1] - worth / forward[:-1]
         dates["cash_carry"][:-1] = discount[later] - discount[:-1]
         dates["drops"][:-1] = worth * (paid[later] - paid[:-1])
+        with np.errstate(all="ignore"):
+            dates["break_even"] = -dates["cash_carry"] / dates["spot_carry"]
         return dates
 
 

@@ -58,5 +58,5 @@ def test_bad_input_is_refused(tmp_path, prices, rows, flags, cause):
 
 
 def test_the_source_is_never_overwritten(tmp_path, prices):
-    with pytest.raises(InputError, match="source itself"):
+    with pytest.raises(InputError, match="is named twice"):
         backtest(tmp_path, prices, "--out", str(tmp_path / "in.csv"))

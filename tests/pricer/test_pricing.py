@@ -101,6 +101,27 @@ def test_greeks_beside_the_exercise_boundary(spot, exact):
     assert (found.gamma, found.theta) == pytest.approx(exact[3:], rel=0.05, abs=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_rho_and_psi_where_the_yield_equals_the_rate(seed):
+    option, market = tw.Option("put", 100, 0.1, "european"), tw.Market(100, 0.04, 0.04)
+    found = one(option, tw.BlackScholes(0.2), market, greeks=True, seed=seed)
+    exact = tw.BlackScholes(0.2).european(option, market)
+    assert (found.rho, found.psi) == pytest.approx((exact.rho, exact.psi), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        lambda: tw.price(PUT, tw.BlackScholes(0.2), tw.Market(36, 0.06)),
+        lambda: tw.BlackScholes("0.2"),
+        lambda: tw.Paths([[1, 2], [1]], years=1),
+    ],
+)
+def test_a_misuse_gets_a_clear_error(misuse):
+    with pytest.raises(tw.InputError, match="Give"):
+        misuse()
+
+
 def test_no_options_give_no_estimates():
     assert tw.price([], MODEL, MARKET) == []
 

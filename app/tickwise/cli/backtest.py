@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tickwise.cli.options import Given, with_settings
+from tickwise.cli.outputs import check_outputs
 from tickwise_learner.settings import LearnerSettings
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.settings import SourceSettings
@@ -48,9 +49,7 @@ def command(
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     steps = _parse_horizons(horizons)
     backtest = Backtest(steps, **learner)
-    for path in filter(None, (out, report)):
-        if path.exists() and os.path.exists(spec) and path.samefile(spec):
-            raise InputError(f"{path} is the source itself. Name another file to write.")
+    check_outputs([out, report], [spec])
     ticks = open_source(spec, SourceSettings(**source), console.print)
     kept, rows = defaultdict(list), 0
     with ExitStack() as stack:
