@@ -114,7 +114,7 @@ def put_price(model, years):
 
 
 def accuracy(seeds):
-    print("Error of the at-the-money put at 20% volatility, by seed")
+    print("Error of the at-the-money put at 20% volatility: mean and deviation over seeds")
     ensembles = {}
     for schedules, horizons in ((YEARS, [1 / 12]), (CLOSES, [1 / 12, 1 / 1000])):
         for name, schedule in schedules.items():
@@ -122,7 +122,9 @@ def accuracy(seeds):
             for years in horizons:
                 truth = put_price(tw.BlackScholes(vol=0.2), years)
                 errors = [put_price(ensemble, years) / truth - 1 for ensemble in ensembles[name]]
-                print(f"  {name:20} {years:.3f} years", *(f"{error:+6.1%}" for error in errors))
+                print(
+                    f"  {name:20} {years:.3f} years {np.mean(errors):+6.1%} {np.std(errors):5.1%}"
+                )
     for name, ensemble in (
         ("1,500 daily closes", ensembles["daily"][0]),
         ("a year of daily closes", simulated("ticks=253", 0)),
@@ -177,7 +179,7 @@ def replay(rows, gap):
     )
 
 
-def main(seeds=2):
+def main(seeds=8):
     # First, since a child's peak memory counts that of its parent when it was started.
     for rows, gap in ((1_000_000, 0.05), (10_000_000, 0.05), (10_000_000, 0.59)):
         replay(rows, gap)

@@ -141,7 +141,7 @@ def _score(
         track_window(state.windows[w], log_density(part, blurred) + math.log(unit / weight), miss)
     scores[VARIANCE] = square - mean**2
     multiple = min(max(scores[VARIANCE] / unit**2, 0.5), 2.0)
-    progress.usual_multiple += (multiple - progress.usual_multiple) / min(seen + 1, 1000)
+    progress.usual_multiple += (multiple - progress.usual_multiple) / min(seen + 1, RECENT)
     scores[LOG_DENSITY] = log_density(table, outcome)
     side = 1.0 if outcome > mean else -1.0  # The small tail keeps its precision.
     near = far = tail(table, outcome - side * spread, side)

@@ -105,9 +105,12 @@ class StepModel(msgspec.Struct, frozen=True):
     def _deal(self, first_block: int, blocks: int) -> np.ndarray:
         """Spread blocks evenly over the networks, however many of the first ones are taken."""
         members = self.networks.shape[1]
-        edges = np.cumsum(np.repeat(self.window_weights, members))[:-1] / members
+        weights = np.repeat(self.window_weights, members) / members
+        shares, means, deviations = self.table.reshape(len(weights), -1, 3).T
+        # In order of variance, so that a few blocks already have the ensemble's mean of it.
+        order = np.argsort(np.sum(shares * (means**2 + deviations**2), axis=0) / shares.sum(0))
         places = (np.arange(first_block, first_block + blocks) + 0.5) * 0.6180339887498949 % 1
-        return np.searchsorted(edges, places)
+        return order[np.searchsorted(np.cumsum(weights[order])[:-1], places)]
 
     def _dynamics(self) -> Dynamics:
         variance = float(self.weights @ self.levels)

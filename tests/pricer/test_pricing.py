@@ -103,10 +103,14 @@ def test_greeks_beside_the_exercise_boundary(spot, exact):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_rho_and_psi_where_the_yield_equals_the_rate(seed):
-    option, market = tw.Option("put", 100, 0.1, "european"), tw.Market(100, 0.04, 0.04)
-    found = one(option, tw.BlackScholes(0.2), market, greeks=True, seed=seed)
-    exact = tw.BlackScholes(0.2).european(option, market)
-    assert (found.rho, found.psi) == pytest.approx((exact.rho, exact.psi), rel=0.02)
+    ensemble = tw.Ensemble()
+    for ticks in tw.read_ticks("sim:gjr?ticks=1500&seed=1"):
+        ensemble.learn_ticks(ticks)
+    option, market = tw.Option("put", 94, 1 / 12, "european"), tw.Market(100, 0.04, 0.04)
+    found = one(option, ensemble, market, greeks=True, seed=seed)
+    # For a European, both follow from delta under any model whose paths scale with the spot.
+    psi = -found.delta * 100 / 12
+    assert (found.psi, found.rho) == pytest.approx((psi, -psi - found.price / 12), rel=0.1)
 
 
 @pytest.mark.parametrize(
