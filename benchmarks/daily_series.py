@@ -11,7 +11,7 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 ARCH = ("S&P 500", "Nasdaq", "WTI")
 STOCKS_AND_FUNDS = ("AAPL 2004-18", "IBM", "SPY", "USO", "AAPL 2018-26", "GLD", "HYG", "QQQ")
 HELD_OUT = ("AAPL 2018-26", "GLD", "HYG", "QQQ", "EURGBP")
-"""No default was chosen with sight of these."""
+"""No one-step default was chosen with sight of these."""
 
 
 def load():
