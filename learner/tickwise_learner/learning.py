@@ -178,6 +178,7 @@ def _append(state: Learning, target: float) -> None:
             for i in range(kept):
                 history[row, i] = history[row, progress.end - kept + i]
         progress.end = kept
+    history[0, progress.end] = 0  # Or what an earlier slide left there would reach a snapshot.
     for lag in range(1, len(history) - AVERAGES - 1):
         previous = history[lag - 1, progress.end - 1]
         history[lag, progress.end] = previous if lag > 1 else as_lag(previous)

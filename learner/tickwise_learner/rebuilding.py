@@ -7,13 +7,13 @@ from tickwise_learner.evolution import POSITION
 from tickwise_learner.feedback import PITS, WINDOW
 from tickwise_learner.learning import PROGRESS, Learning, as_lag
 from tickwise_learner.network import (
-    NODE_TYPES,
     TYPE,
     Floats,
     Shape,
     blank_networks,
     incoming,
 )
+from tickwise_learner.search import node_types
 from tickwise_learner.settings import STATISTICS, LearnerSettings
 from tickwise_learner.topology import grow
 from tickwise_learner.volatility import new_filter
@@ -28,7 +28,7 @@ def history_columns(settings: LearnerSettings) -> int:
 def random_networks(settings: LearnerSettings, shape: Shape, count: int, chance: Chance) -> Floats:
     """Networks of 1 + Poisson nodes, whose mean size is near the setpoint."""
     networks = blank_networks(shape, count)
-    types = np.array([NODE_TYPES[name] for name in settings.nodes], np.int64)
+    types = node_types(settings)
     extra = max(settings.nodes_for(settings.complexity) - 1, 0)
     sizes = 1 + np.random.default_rng(chance[0]).poisson(extra, count)
     for network, size in zip(networks, sizes, strict=True):

@@ -76,7 +76,7 @@ class Scale:
         step_days = max(1.0, 252 / steps_per_year)
         if step_days != self._step_days:
             self._step_days = step_days
-            # The best rate of a noisy average grows with the root of its step (Nelson, 1992).
+            # The best rate of a noisy average grows with the root of its step.
             self._state.filter["rates"] = 1 - (1 - DAILY_RATES) ** step_days**0.5
 
     @property
@@ -124,8 +124,7 @@ class Scale:
         """A view of the arrays, to pack before more is learned."""
         arrays = self._state._asdict()
         arrays |= {name: arrays[name].view(np.uint8) for name in _RECORDS}
-        arrays["history"] = arrays["history"][:, : self._state.progress[0]["end"] + 1].copy()
-        arrays["history"][0, -1] = 0  # The coming target: whatever an earlier slide left there.
+        arrays["history"] = arrays["history"][:, : self._state.progress[0]["end"] + 1]
         return ScaleState(self._search.shape, self._step_days, arrays)
 
     @classmethod

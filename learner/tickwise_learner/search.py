@@ -51,6 +51,10 @@ class Scratch(NamedTuple):
     """The incumbent's log-likelihood after each block of the window."""
 
 
+def node_types(settings: LearnerSettings) -> NDArray[np.int64]:
+    return np.array([NODE_TYPES[name] for name in settings.nodes], np.int64)
+
+
 def search_for(settings: LearnerSettings, shape: Shape) -> Search:
     weights = parse_objective(settings.objective)
     reads_error = any(name == "lp" or name not in BUILT_IN for name in weights)
@@ -68,7 +72,7 @@ def search_for(settings: LearnerSettings, shape: Shape) -> Search:
         settings.projection.endswith("additive"),
         settings.projection.startswith("random"),
         settings.align,
-        np.array([NODE_TYPES[name] for name in settings.nodes], np.int64),
+        node_types(settings),
         float(settings.complexity),
         float(settings.dead_band),
         settings.pruning == "random",

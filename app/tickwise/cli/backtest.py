@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tickwise.cli.options import Given, with_settings
-from tickwise.cli.outputs import check_outputs
+from tickwise.cli.outputs import FILE, check_outputs
 from tickwise_learner.settings import LearnerSettings
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.settings import SourceSettings
@@ -17,14 +17,12 @@ from tickwise_streamer.settings import SourceSettings
 if TYPE_CHECKING:
     from tickwise_learner.backtest import Scored
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
-
 
 @click.command("backtest")
 @click.argument("spec", metavar="SOURCE")
-@click.option("--out", type=_FILE, help="The CSV file to write.  [default: standard output]")
+@click.option("--out", type=FILE, help="The CSV file to write.  [default: standard output]")
 @click.option("--horizons", metavar="STEPS", help="Add variances over so many steps, as in 21,63.")
-@click.option("--report", type=_FILE, help="An HTML page of charts to write.")
+@click.option("--report", type=FILE, help="An HTML page of charts to write.")
 @with_settings(source=SourceSettings, learner=LearnerSettings)
 def command(
     spec: str,

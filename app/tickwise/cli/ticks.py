@@ -2,11 +2,11 @@
 
 import io
 from contextlib import closing
-from functools import partial
 
 import click
 
 from tickwise.cli.options import Given, with_settings
+from tickwise.cli.outputs import say
 from tickwise_streamer.settings import SourceSettings
 
 
@@ -30,10 +30,9 @@ def command(spec: str, clean: bool, arithmetic: bool, settings: Given) -> None:
     from tickwise_streamer.sources import open_source
     from tickwise_streamer.tables import write_csv
 
-    report = partial(click.echo, err=True)
-    with closing(open_source(spec, SourceSettings(**settings), report)) as source:
+    with closing(open_source(spec, SourceSettings(**settings), say)) as source:
         click.echo("time,symbol,price")
-        for rows in list_ticks(source, report, clean=clean, arithmetic=arithmetic):
+        for rows in list_ticks(source, say, clean=clean, arithmetic=arithmetic):
             # Written by click, which ends quietly when the reader of a pipe has had enough.
             write_csv(rows, lines := io.BytesIO(), header=False)
             click.echo(lines.getvalue(), nl=False)
