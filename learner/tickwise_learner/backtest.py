@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tickwise_learner.ensemble import Ensemble
+from tickwise_learner.ensemble import Ensemble, workable
 from tickwise_learner.mixture import Doubles
+from tickwise_learner.settings import LearnerSettings
 from tickwise_learner.status import Status
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.ticks import Ticks
@@ -31,7 +32,7 @@ class Backtest:
     def __init__(self, horizons: Sequence[int] = (), **settings: Any) -> None:
         if not all(1 <= horizon <= LONGEST_HORIZON for horizon in horizons):
             raise InputError(f"Give horizons of 1 to {LONGEST_HORIZON:,} steps, as in 21,63.")
-        Ensemble(**settings)  # Refuse bad settings before any file is read or written.
+        workable(LearnerSettings(), settings)  # Before any file is read or written.
         self._horizons, self._settings = list(horizons), settings
         self._symbols: dict[str, _SymbolTest] = {}
 

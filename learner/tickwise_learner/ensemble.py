@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -10,8 +11,10 @@ from numpy.typing import NDArray
 
 from tickwise_learner import outlook
 from tickwise_learner.forecast import Forecast
+from tickwise_learner.objectives import compile_objective
 from tickwise_learner.packing import pack, unpack
 from tickwise_learner.payouts import Payouts
+from tickwise_learner.rebuilding import check_size
 from tickwise_learner.settings import LearnerSettings, changed
 from tickwise_learner.status import Status
 from tickwise_learner.step_model import StepModel
@@ -35,7 +38,7 @@ class Ensemble:
     """Learns how one asset moves. Keywords are the fields of ``LearnerSettings``."""
 
     def __init__(self, symbol: str = "", **settings: Any) -> None:
-        chosen = _checked(LearnerSettings(), settings)
+        chosen = workable(LearnerSettings(), settings)
         self._adopt(Steps(symbol, chosen), Cleaner(chosen.arithmetic), Payouts(), 0)
 
     @property
@@ -81,13 +84,12 @@ class Ensemble:
         return self._scores()
 
     def set(self, **changes: Any) -> None:
-        """Change settings and keep what has been learned."""
-        settings = _checked(self.settings, changes)
-        if settings.arithmetic != self.settings.arithmetic:
-            if self._cleaner.state["usable"]:
-                raise InputError("arithmetic cannot change once learning has begun. Start anew.")
-            self._cleaner.arithmetic = settings.arithmetic
+        """Change settings and keep what has been learned. A refusal changes nothing."""
+        settings = workable(self.settings, changes)
+        if settings.arithmetic != self.settings.arithmetic and self._cleaner.state["usable"]:
+            raise InputError("arithmetic cannot change once learning has begun. Start anew.")
         self.steps.set(settings)
+        self._cleaner.arithmetic = settings.arithmetic
         self._changes += 1
 
     def status(self) -> Status:
@@ -195,7 +197,10 @@ class Ensemble:
         )
 
 
-def _checked(settings: LearnerSettings, changes: dict[str, Any]) -> LearnerSettings:
+def workable(settings: LearnerSettings, changes: Mapping[str, Any]) -> LearnerSettings:
+    """The changed settings, unless a new ensemble would refuse them."""
     settings = changed(settings, changes)
     clock.check_calendar(settings.calendar)
+    check_size(settings)
+    compile_objective(settings.objective)
     return settings

@@ -1,28 +1,49 @@
 """Making a time scale's arrays, and remaking them for new settings with what they hold."""
 
+import inspect
+
 import numpy as np
 
 from tickwise_learner.chance import Chance
 from tickwise_learner.evolution import POSITION
 from tickwise_learner.feedback import PITS, WINDOW
 from tickwise_learner.learning import PROGRESS, Learning, as_lag
-from tickwise_learner.network import (
-    TYPE,
-    Floats,
-    Shape,
-    blank_networks,
-    incoming,
-)
+from tickwise_learner.network import EMPTY, TYPE, Floats, Shape, blank_networks, incoming
 from tickwise_learner.search import node_types
 from tickwise_learner.settings import STATISTICS, LearnerSettings
 from tickwise_learner.topology import grow
 from tickwise_learner.volatility import new_filter
+from tickwise_streamer.errors import InputError
 
+MOST_NETWORK_BYTES = 4_000_000
+"""A forecast then fits in a message of 8 MB, and a snapshot in a document of 16."""
 _SLACK = 256  # The history slides once in so many steps.
 
 
 def history_columns(settings: LearnerSettings) -> int:
     return max(settings.windows) + _SLACK
+
+
+def shape_for(settings: LearnerSettings, used_width: int = 0) -> Shape:
+    """Networks that have grown keep their room, whatever the setpoint."""
+    width = max(settings.widest, used_width)
+    return Shape(settings.inputs, settings.components, settings.layers, width)
+
+
+def used_width(networks: Floats, shape: Shape) -> int:
+    """The most nodes in any layer of any network."""
+    is_used = networks[..., 1:, TYPE].reshape(-1, shape.width) != EMPTY
+    return int(is_used.sum(1).max())
+
+
+def check_size(settings: LearnerSettings, used_width: int = 0) -> None:
+    one = blank_networks(shape_for(settings, used_width), 1, 1)
+    count = len(settings.windows) * settings.population
+    if (size := count * (one.nbytes + _particles(one, settings).nbytes)) > MOST_NETWORK_BYTES:
+        raise InputError(
+            f"These networks would take {size:,} bytes a symbol, over {MOST_NETWORK_BYTES:,}. "
+            "Lower population, complexity or layers, or give fewer windows."
+        )
 
 
 def random_networks(settings: LearnerSettings, shape: Shape, count: int, chance: Chance) -> Floats:
@@ -38,8 +59,7 @@ def random_networks(settings: LearnerSettings, shape: Shape, count: int, chance:
 
 
 def first_state(settings: LearnerSettings, chance: Chance) -> tuple[Learning, Shape]:
-    shape = Shape(settings.inputs, settings.components, settings.layers, settings.widest)
-    counts = len(settings.windows), settings.population
+    shape, counts = shape_for(settings), (len(settings.windows), settings.population)
     networks = np.array(
         [random_networks(settings, shape, counts[1], chance) for _ in range(counts[0])]
     )
@@ -66,9 +86,7 @@ def rebuilt(
     distances = np.abs(np.log(np.divide.outer(new.windows, old.windows)))
     nearest = distances.argmin(1)
     chosen = nearest[:, None], np.arange(new.population) % old.population
-    used = np.flatnonzero(state.networks[..., TYPE].any((0, 1)))
-    width = max(new.widest, int(((used - 1) % shape.width).max(initial=0)) + 1)
-    new_shape = Shape(new.inputs, new.components, new.layers, width)
+    new_shape = shape_for(new, used_width(state.networks, shape))
     networks = _reshaped(state.networks[chosen], shape, new_shape, _input_sources(old, new))
     windows = state.windows[nearest]
     windows["length"], windows["weight"] = new.windows, windows["weight"] / windows["weight"].sum()
@@ -95,7 +113,7 @@ def _particles(networks: Floats, settings: LearnerSettings) -> Floats:
 def _history(state: Learning, settings: LearnerSettings) -> Floats:
     end = state.progress[0]["end"]
     past = state.history[:, : end + 1]
-    lags = np.pad(as_lag.py_func(past[0]), (settings.lags, 0))  # type: ignore[attr-defined]
+    lags = np.pad(inspect.unwrap(as_lag)(past[0]), (settings.lags, 0))
     kept = past[:-STATISTICS][: 1 + settings.lags]
     added = [lags[settings.lags - lag :][: end + 1] for lag in range(len(kept), settings.lags + 1)]
     return np.vstack([kept, *added, past[-STATISTICS:]])[:, -max(settings.windows) - 1 :]

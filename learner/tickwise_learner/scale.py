@@ -14,7 +14,7 @@ from tickwise_learner.feedback import PITS, RECENT, WINDOW, ks_statistic, ks_thr
 from tickwise_learner.learning import PROGRESS, Learning
 from tickwise_learner.mixture import Doubles
 from tickwise_learner.network import Shape
-from tickwise_learner.rebuilding import first_state, history_columns, rebuilt
+from tickwise_learner.rebuilding import first_state, history_columns, rebuilt, used_width
 from tickwise_learner.search import search_for
 from tickwise_learner.settings import LearnerSettings
 from tickwise_learner.step_model import StepModel
@@ -82,6 +82,10 @@ class Scale:
     @property
     def steps(self) -> int:
         return int(self._state.filter["steps"][0])
+
+    @property
+    def used_width(self) -> int:
+        return used_width(self._state.networks, self._search.shape)
 
     def health(self) -> Health:
         state = self._state

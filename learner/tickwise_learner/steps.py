@@ -11,6 +11,7 @@ from tickwise_learner.day_profile import guess_hours
 from tickwise_learner.intraday import LARGEST_SURPRISE, LEAST_SHARE, Day, Intraday
 from tickwise_learner.microstructure import Microstructure
 from tickwise_learner.pace import ALL_DAYS, Pace
+from tickwise_learner.rebuilding import check_size
 from tickwise_learner.scale import Scale, ScaleState
 from tickwise_learner.settings import LearnerSettings
 from tickwise_streamer import clock
@@ -95,6 +96,7 @@ class Steps:
         return SavedSteps(self.state, self.daily.state, self.fine.state if self.fine else None)
 
     def set(self, settings: LearnerSettings) -> None:
+        check_size(settings, max(scale.used_width for scale in (self.daily, self.fine) if scale))
         self.daily.set(settings)
         if self.fine:
             self.fine.set(_for_minutes(settings))

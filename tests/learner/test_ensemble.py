@@ -216,3 +216,19 @@ def test_bad_input_is_refused_and_changes_nothing():
         with pytest.raises(InputError):
             attempt()
     assert ensemble.snapshot() == before
+
+
+def test_networks_too_large_to_send_are_refused_before_they_are_made():
+    with pytest.raises(InputError, match="Lower population"):
+        Ensemble(population=200, layers=4, complexity=600, windows=list(range(10, 18)))
+
+
+def test_networks_that_have_grown_count_for_their_room():
+    narrow = {"statistics": False, "components": 1, "complexity": 10}
+    crowded = narrow | {"population": 200, "layers": 2}
+    Ensemble(**crowded)
+    ensemble = learned(dated(weekdays(20), walk(20)), **narrow | {"complexity": 600})
+    before = ensemble.snapshot()
+    with pytest.raises(InputError, match="Lower population"):
+        ensemble.set(**crowded)
+    assert ensemble.snapshot() == before
