@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint bench
 
 demo: .venv/installed
-	$(BIN)/tickwise run --serve 'sim:gjr?symbols=DEMO&vol=0.25&seed=1&warm=2000&pace=3&ticks=14000'
+	$(BIN)/tickwise run --serve
 
 test: .venv/installed-test
 	$(BIN)/pytest
