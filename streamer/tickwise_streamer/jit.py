@@ -1,13 +1,14 @@
 """How every numba kernel is compiled and cached."""
 
 import hashlib
-import inspect
+import logging
 import os
 import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from inspect import getsource, ismodule
 from typing import Any, TypeVar, cast
 
 import numba
@@ -58,12 +59,24 @@ def callback(function: Callable[..., Any], signature: Any) -> Any:
     return compiled
 
 
+@cache
+def _announce() -> None:
+    text = "Compiling the kernels, which takes up to a minute. Later starts find them cached."
+    logging.getLogger("tickwise").warning(text)
+
+
+class _Compiler(SealingCompiler):
+    def compile_extra(self, function: Any) -> Any:
+        _announce()
+        return super().compile_extra(function)
+
+
 def _compile(function: Function, **options: Any) -> Function:
     compiled = numba.njit(
         function,
         nogil=True,
         no_cfunc_wrapper=True,
-        pipeline_class=SealingCompiler,
+        pipeline_class=_Compiler,
         **_OPTIONS,
         **options,
     )
@@ -72,17 +85,27 @@ def _compile(function: Function, **options: Any) -> Function:
 
 
 def _enable_caching(compiled: Any, module: str) -> None:
-    # numba would keep running a stale kernel after a callee in another file has changed.
-    users_folder = numba.config.CACHE_DIR
-    root = users_folder or platformdirs.user_cache_dir("tickwise")
-    numba.config.CACHE_DIR = os.path.join(root, _fingerprint(module))
-    with suppress(RuntimeError):  # No folder is writable: compile on every start.
+    # numba would keep running a stale kernel after a callee in another file has changed. So the
+    # folder is named after the sources, and numba may fall back on no other.
+    config = numba.config
+    users = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
+    root = config.CACHE_DIR or platformdirs.user_cache_dir("tickwise")
+    config.CACHE_DIR = os.path.join(root, _fingerprint(module))
+    config.CACHE_LOCATOR_CLASSES = "UserProvidedCacheLocator"
+    with suppress(RuntimeError):  # It cannot be written: compile on every start.
         compiled.enable_caching()
-    numba.config.CACHE_DIR = users_folder
+    config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = users
 
 
 @cache
 def _fingerprint(module: str) -> str:
-    source = inspect.getsource(sys.modules[module])
-    imported = "".join(_fingerprint(name) for name in _OWN_IMPORT.findall(source))
-    return hashlib.sha256((source + imported).encode()).hexdigest()[:16]
+    """Of its source, and that of all that it imports from Tickwise."""
+    source = getsource(sys.modules[module])
+    names = _OWN_IMPORT.findall(source)
+    names += [each.__name__ for each in vars(sys.modules[module]).values() if ismodule(each)]
+    imported = [
+        _fingerprint(name)
+        for name in names
+        if name.startswith("tickwise") and not hasattr(sys.modules[name], "__path__")
+    ]
+    return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:16]

@@ -2,21 +2,54 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tickwise_learner.mixture import log_density, tail
 from tickwise_streamer.jit import kernel
 
 KERNEL = "from tickwise_streamer.jit import kernel\n@kernel\ndef {}():\n    return {}\n"
-CALLER = "from tickwise_callee import inner\n" + KERNEL.format("outer", "inner()")
+BY_NAME = "from tickwise_toy.callee import inner\n" + KERNEL.format("outer", "inner()")
+BY_MODULE = "from tickwise_toy import callee\n" + KERNEL.format("outer", "callee.inner()")
 
 
-def test_a_changed_callee_is_never_run_stale(tmp_path):
-    (tmp_path / "tickwise_caller.py").write_text(CALLER)
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    command = [sys.executable, "-B", "-c", "import tickwise_caller as c; print(c.outer())"]
+class Install:
+    def __init__(self, folder, caller, cache):
+        self.package, self.cache = folder / "tickwise_toy", cache
+        self.package.mkdir()
+        (self.package / "__init__.py").touch()
+        (self.package / "caller.py").write_text(caller)
+
+    def upgrade(self, value):
+        (self.package / "callee.py").write_text(KERNEL.format("inner", value))
+
+    def run(self):
+        program = "from tickwise_toy.caller import outer; print(outer())"
+        return subprocess.run(
+            [sys.executable, "-B", "-c", program],
+            cwd=self.package.parent,
+            env=os.environ | {"NUMBA_CACHE_DIR": str(self.cache)},
+            capture_output=True,
+            text=True,
+        )
+
+
+@pytest.mark.parametrize(
+    ("caller", "writable"),
+    [(BY_NAME, True), (BY_MODULE, True), (BY_NAME, False)],
+    ids=["by name", "by module", "no writable cache"],
+)
+def test_an_upgrade_never_runs_a_stale_callee(tmp_path, caller, writable):
+    install = Install(tmp_path, caller, tmp_path / "cache" if writable else os.devnull)
     for value in (1, 22):
-        (tmp_path / "tickwise_callee.py").write_text(KERNEL.format("inner", value))
-        assert int(subprocess.check_output(command, cwd=tmp_path, env=environment)) == value
-    assert list((tmp_path / "cache").rglob("*.nbi"))
+        install.upgrade(value)
+        assert int(install.run().stdout) == value
+    assert {each.suffix for each in install.package.iterdir()} == {".py"}
+
+
+def test_only_the_first_start_compiles_and_it_says_so_once(tmp_path):
+    install = Install(tmp_path, BY_NAME, tmp_path / "cache")
+    install.upgrade(1)
+    assert [install.run().stderr.count("Compiling") for _ in range(2)] == [1, 0]
 
 
 def test_a_kernel_shares_no_code_with_what_was_compiled_before_it(tmp_path, monkeypatch):

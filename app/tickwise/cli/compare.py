@@ -9,7 +9,6 @@ import msgspec
 
 from tickwise.cli.options import Given, settings_of, with_settings
 from tickwise.cli.outputs import FILE, check_outputs, say
-from tickwise.cli.process import announce_compiling
 from tickwise_learner.settings import LearnerSettings
 from tickwise_pricer.quotes.settings import QuoteSettings
 from tickwise_pricer.settings import PricerSettings
@@ -65,7 +64,6 @@ def command(
     check_outputs([out, report], [history, chain])
     PricerSettings(**pricer)
     quoted = read_quotes(chain, QuoteSettings(**quotes), say)
-    announce_compiling(say)
     comparison = compare(_learn(history, quoted, source, learner), quoted, **pricer)
     for line in [*comparison.board.notices, *page.summary(comparison)]:
         say(line)

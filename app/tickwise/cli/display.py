@@ -11,10 +11,9 @@ from rich.live import Live
 from rich.progress import Progress
 from rich.text import Text
 
-from tickwise.cli.process import printable
+from tickwise.cli.outputs import printable
 from tickwise.cli.tables import chain_table, status_table
 from tickwise.service.observer import Observer, set_aside
-from tickwise_infra.secrets import redact
 from tickwise_learner.status import Status
 from tickwise_pricer.estimates import Chain
 from tickwise_streamer.errors import InputError
@@ -58,7 +57,7 @@ class Display(Observer):
 
     def notice(self, text: str) -> None:
         console = self._out if self._out.is_terminal and self._log.is_terminal else self._log
-        console.print(Text(printable(redact(text))), soft_wrap=True)
+        console.print(Text(printable(text)), soft_wrap=True)
 
     def warning(self, text: str) -> None:
         self.notice(text)

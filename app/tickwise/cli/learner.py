@@ -3,7 +3,7 @@
 import click
 
 from tickwise.cli.options import Given, with_settings
-from tickwise.cli.process import announce_compiling, start_log, stop_on_signals
+from tickwise.cli.process import start_log, stop_on_signals
 from tickwise.service.settings import BusSettings, RunnerSettings, StoreSettings
 from tickwise_infra.http.settings import HttpSettings
 from tickwise_learner.settings import LearnerSettings, changed
@@ -34,7 +34,6 @@ def command(bus: Given, store: Given, runner: Given, learner: Given, http: Given
 
     start_log()
     observer = Metrics(["learner"])
-    announce_compiling(observer.notice)
     roles = Roles(BusSettings(**bus), StoreSettings(**store), observer, stop)
     with listening("learner", http, observer):
         roles.learner(learner, RunnerSettings(**runner))

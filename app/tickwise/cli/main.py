@@ -7,8 +7,8 @@ from typing import NoReturn
 
 import click
 
+from tickwise.cli.outputs import say
 from tickwise_infra.errors import InfraError
-from tickwise_infra.secrets import redact
 from tickwise_streamer.errors import InputError
 
 # Listed here so that --help imports none of them.
@@ -65,5 +65,5 @@ def main() -> None:
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
-    click.echo(f"tickwise: {redact(' '.join(message.splitlines()))}", err=True)
+    say(f"tickwise: {message}")
     sys.exit(status)

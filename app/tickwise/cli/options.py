@@ -14,6 +14,7 @@ import click
 import msgspec
 from msgspec import inspect
 
+from tickwise.cli.outputs import FILE
 from tickwise_streamer.errors import InputError
 
 # One configuration file may serve every command, so it may name a field of any of these.
@@ -150,7 +151,7 @@ def with_settings(
 
         decorated = click.option(
             "--config",
-            type=click.Path(dir_okay=False, path_type=Path),
+            type=FILE,
             envvar="TICKWISE_CONFIG",
             help="A TOML or JSON file of settings. Flags, then TICKWISE_* variables, overrule it.",
         )(gather)

@@ -1,12 +1,15 @@
-"""Where a command that runs once writes its files and its notices."""
+"""Where a command writes its files, its notices and its progress."""
 
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import click
 
-from tickwise.cli.process import printable
+from tickwise_infra.secrets import redact
 from tickwise_streamer.errors import InputError
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -23,8 +26,25 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | 
         taken.append(_identity(path))
 
 
+def printable(text: str) -> str:
+    """Text from outside: on one line, with no password, and unable to steer a terminal."""
+    return "".join(each if each.isprintable() else " " for each in redact(text))
+
+
 def say(line: str) -> None:
-    click.echo(printable(line), err=True)
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(text: str, total: float | None, shown: bool = True) -> Iterator[Callable[..., None]]:
+    """A bar on a terminal. What it yields takes ``advance``, ``completed`` or ``description``."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    hidden = not (shown and console.is_terminal)
+    with Progress(console=console, transient=True, disable=hidden, redirect_stdout=False) as bar:
+        yield partial(bar.update, bar.add_task(text, total=total))
 
 
 def _identity(path: Path) -> object:

@@ -3,7 +3,7 @@
 import click
 
 from tickwise.cli.options import Given, with_settings
-from tickwise.cli.process import announce_compiling, start_log, stop_on_signals
+from tickwise.cli.process import start_log, stop_on_signals
 from tickwise.cli.quotes import quotes_option, read_chains
 from tickwise.service.settings import BusSettings, StoreSettings, WatchSettings
 from tickwise_infra.http.settings import HttpSettings
@@ -45,7 +45,6 @@ def command(
     start_log()
     observer = Metrics(["pricer"], **watch)
     quotes = read_chains(chains, quoting, observer.notice)
-    announce_compiling(observer.notice)
     roles = Roles(BusSettings(**bus), StoreSettings(**store), observer, stop)
     with listening("pricer", http, observer):
         roles.pricer(pricer, quotes)

@@ -5,27 +5,20 @@ import logging
 import os
 import signal
 import threading
-from collections.abc import Callable
-from typing import Any
 
-from tickwise_infra.secrets import redact
+from tickwise.cli.outputs import printable
 
 GRACE_SECONDS = 8
 
 
-class _Redacting(logging.Formatter):
+class _Printable(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return printable(redact(super().format(record)))
-
-
-def printable(text: str) -> str:
-    """Text from outside, on one line and unable to steer a terminal."""
-    return "".join(each if each.isprintable() else " " for each in text)
+        return printable(super().format(record))
 
 
 def start_log() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Redacting("%(asctime)s %(levelname)s %(message)s"))
+    handler.setFormatter(_Printable("%(asctime)s %(levelname)s %(message)s"))
     log = logging.getLogger("tickwise")
     log.addHandler(handler)
     log.setLevel(logging.INFO)
@@ -50,20 +43,3 @@ def stop_on_signals() -> threading.Event:
     signal.signal(signal.SIGINT, handle)
     signal.signal(signal.SIGTERM, handle)
     return stop
-
-
-def announce_compiling(say: Callable[[str], None]) -> None:
-    from numba.core import event
-
-    class Announcer(event.Listener):  # type: ignore[misc]
-        said = False
-
-        def on_start(self, _: Any) -> None:
-            if not self.said:
-                self.said = True
-                say("Compiling the kernels. This takes up to a minute, and happens only once.")
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    event.register("numba:compile", Announcer())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tickwise.cli.options import Given, with_settings
-from tickwise.cli.process import printable
+from tickwise.cli.outputs import printable
 from tickwise.service.settings import BusSettings
 from tickwise_pricer.quotes.settings import QuoteSettings
 

@@ -6,7 +6,7 @@ import click
 from msgspec.structs import replace
 
 from tickwise.cli.options import Given, history_option, json_option, with_settings
-from tickwise.cli.process import announce_compiling, stop_on_signals
+from tickwise.cli.process import stop_on_signals
 from tickwise.cli.quotes import quotes_option, read_chains
 from tickwise.service.settings import EMBEDDED_RUN, RunnerSettings, StoreSettings, WatchSettings
 from tickwise_infra.http.settings import HttpSettings
@@ -73,7 +73,6 @@ def command(
     quotes = read_chains(chains, quoting, display.notice)
     if rate is None and not quotes and any(each.rate is None for each in sources):
         raise InputError("Prices do not tell the interest rate. Give it, as in --rate 0.04.")
-    announce_compiling(display.notice)
 
     from tickwise.service.archive import Archive
     from tickwise.service.embedded import Embedded

@@ -7,7 +7,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from tickwise.cli.process import printable
+from tickwise.cli.outputs import printable
 from tickwise_learner.status import Status
 from tickwise_pricer.estimates import Chain, Estimate
 from tickwise_streamer.clock import iso
