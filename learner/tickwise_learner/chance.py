@@ -1,5 +1,6 @@
 """A random generator for kernels: SplitMix64, whose whole state is one stored integer."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,4 +33,4 @@ def below(chance: Chance, limit: int) -> int:
 @inlined
 def noise(chance: Chance) -> float:
     """Uniform, with mean 0 and variance 1."""
-    return (uniform(chance) - 0.5) * 3.4641016151377544
+    return (uniform(chance) - 0.5) * math.sqrt(12)

@@ -5,7 +5,7 @@ import numpy as np
 from tickwise_learner.chance import Chance, uniform
 from tickwise_learner.evolution import POSITION, Population
 from tickwise_learner.fitness import Window, loss
-from tickwise_learner.network import EMPTY, OUTGOING, RBF, TYPE, Floats, Shape, incoming
+from tickwise_learner.network import EMPTY, OUTGOING, RBF, TYPE, Floats, Shape, incoming, layer_of
 from tickwise_learner.search import SWARM, Scratch, Search
 from tickwise_learner.topology import (
     can_remove,
@@ -70,10 +70,8 @@ def _is_allowed(
     population: Population, member: int, resized: Floats, offset: float, search: Search
 ) -> bool:
     """Whether the new size leaves the population in the dead band, or nearer to it."""
-    networks = population.networks
-    change = parameter_count(resized, search.shape) - parameter_count(
-        networks[member], search.shape
-    )
+    networks, shape = population.networks, search.shape
+    change = parameter_count(resized, shape) - parameter_count(networks[member], shape)
     distance = abs(offset + change / len(networks))
     return change != 0 and (distance <= search.dead_band or distance < abs(offset))
 
@@ -120,9 +118,8 @@ def _renew_a_type(network: Floats, search: Search, chance: Chance) -> None:
             is_wanted |= old == search.node_types[j]
         if is_wanted:
             continue
-        new = network[row, TYPE] = random_type(
-            search.node_types, (row - 1) // search.shape.width, chance
-        )
+        layer = layer_of(search.shape, row)
+        new = network[row, TYPE] = random_type(search.node_types, layer, chance)
         if old == RBF or new == RBF:  # The other types are alike, and keep their effect.
             for column in range(OUTGOING, incoming(search.shape)):
                 network[row, column] = 0

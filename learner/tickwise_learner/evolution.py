@@ -1,5 +1,6 @@
 """One generation of a population: a member faces trials, and the best of them takes its place."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,14 @@ from tickwise_learner.chance import Chance, below, noise, uniform
 from tickwise_learner.fitness import Window, loss
 from tickwise_learner.network import Floats
 from tickwise_learner.projection import LEFT_OUT, Ints, align_nodes, match_nodes, project
-from tickwise_learner.search import DIFFERENTIAL, GENETIC, SWARM, Scratch, Search
+from tickwise_learner.search import DIFFERENTIAL, GENETIC, PARENTS, SWARM, Scratch, Search
 from tickwise_learner.topology import copy_network, weight_columns
-from tickwise_streamer.jit import inlined, inner_kernel
+from tickwise_streamer.jit import inlined, inner_kernel, spliced
 
 WEIGHT_LIMIT = 30.0
 POSITION, VELOCITY = 0, 1
 _JITTER = 6.0  # Over the root of the window: the more data, the sharper the optimum.
+_SHORT_WINDOW = 100  # Shorter ones get no more jitter.
 _INERTIA, _ATTRACTION = 0.7298, 1.4962  # Clerc and Kennedy's constriction.
 
 
@@ -25,6 +27,15 @@ class Population(NamedTuple):
     """Each member's loss per observation when it was last challenged."""
     particles: Floats
     """In a swarm, each member's position and velocity; the member is the best place it has seen."""
+
+
+class Variation(NamedTuple):
+    """How far one trial strays from the member that it challenges."""
+
+    crossover: float
+    step: float
+    jitter: float
+    """Keeps a population from collapsing onto one network."""
 
 
 @inner_kernel
@@ -41,9 +52,8 @@ def challenge(
     network = population.networks[member]
     best = loss(network, window, search, scratch, np.inf)
     for _ in range(trials):
-        crossover, step = uniform(chance), uniform(chance)
-        jitter = _JITTER * uniform(chance) ** 2 / np.sqrt(max(window.end - window.start, 100))
-        propose(population, member, crossover, step, jitter, search, scratch, chance)
+        variation = _vary(search, window.end - window.start, chance)
+        propose(population, member, variation, search, scratch, chance)
         result = loss(scratch.trial, window, search, scratch, search.margin)
         if result <= best:
             best = result
@@ -51,21 +61,27 @@ def challenge(
     population.losses[member] = best / (window.end - window.start)
 
 
+@spliced
+def _vary(search: Search, observations: int, chance: Chance) -> Variation:
+    drawn, step = uniform(chance), uniform(chance)
+    jitter = _JITTER * uniform(chance) ** 2 / np.sqrt(max(observations, _SHORT_WINDOW))
+    return Variation(drawn if math.isnan(search.crossover) else search.crossover, step, jitter)
+
+
 @inner_kernel
 def propose(
     population: Population,
     member: int,
-    crossover: float,
-    step: float,
-    jitter: float,
+    variation: Variation,
     search: Search,
     scratch: Scratch,
     chance: Chance,
 ) -> None:
-    """Make ``scratch.trial``. Jitter keeps a population from collapsing onto one network."""
+    """Make ``scratch.trial``."""
+    crossover, step, jitter = variation
     networks, shape, trial = population.networks, search.shape, scratch.trial
     target, donors, meets, signs = networks[member], scratch.donors, scratch.meets, scratch.signs
-    parents = scratch.parents[: (4, 3, 2)[search.optimiser]]
+    parents = scratch.parents[: PARENTS[search.optimiser]]
     _choose_parents(population.losses, member, search.optimiser, chance, parents)
     match_nodes(
         networks, parents, shape, search.additive, search.at_random, chance, meets, scratch.places
@@ -105,9 +121,10 @@ def _choose_parents(
 ) -> None:
     """The member and then distinct others: at random, by tournament, or the swarm's leader."""
     parents[0], chosen = member, 1
+    rivals = len(losses) if optimiser == SWARM else int(optimiser == GENETIC)
     while chosen < len(parents):
         candidate = below(chance, len(losses))
-        for rival in range((0, 1, len(losses))[optimiser]):
+        for rival in range(rivals):
             other = below(chance, len(losses)) if optimiser == GENETIC else rival
             if losses[other] < losses[candidate]:
                 candidate = other

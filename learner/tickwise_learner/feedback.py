@@ -23,6 +23,10 @@ WINDOW = np.dtype(
     ]
 )
 _BIAS_NOISE, _BIAS_DRIFT = 4.0, 1e-4
+_WORST_DENSITY, _WORST_MISS = -10.0, 25.0  # So that one jump does not decide among the windows.
+_SCORE_DISCOUNT = 0.995
+_SHARPNESS = 0.2  # Of weighting by score. Bayes' rule would be 1.
+_LEAST_LOG_WEIGHT = -10.0
 
 
 @inner_kernel
@@ -60,10 +64,10 @@ def ks_threshold(n: int) -> float:
 
 @inlined
 def track_window(window: Any, log_density: float, squared_miss: float) -> None:
-    window.score = 0.995 * window.score + max(log_density, -10.0)
+    window.score = _SCORE_DISCOUNT * window.score + max(log_density, _WORST_DENSITY)
     window.doubt += _BIAS_DRIFT
     gain = window.doubt / (window.doubt + _BIAS_NOISE)
-    window.bias += gain * (min(squared_miss, 25.0) - 1 - window.bias)
+    window.bias += gain * (min(squared_miss, _WORST_MISS) - 1 - window.bias)
     window.doubt *= 1 - gain
 
 
@@ -76,7 +80,8 @@ def weigh_windows(windows: NDArray[np.void], combination: int, favour_short: boo
         window = windows[w]
         window.weight = 1.0
         if combination == SCORE:
-            window.weight = math.exp(max(0.2 * (window.score - best), -10.0)) * window.length**0.25
+            log_weight = max(_SHARPNESS * (window.score - best), _LEAST_LOG_WEIGHT)
+            window.weight = math.exp(log_weight) * window.length**0.25
         elif combination == KALMAN:
             # Estimates fuse by their precisions; a window's error is its bias and its sampling.
             window.weight = 1 / (window.bias**2 + _BIAS_NOISE / window.length)

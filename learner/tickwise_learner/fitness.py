@@ -14,6 +14,7 @@ from tickwise_streamer.jit import inlined, inner_kernel
 
 LANES = 64
 """Blocks are padded to a multiple of this, which spares each loop a scalar remainder."""
+_TARGET, _DENSITY, _PIT = range(3)  # Rows of the workspace's spare.
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -44,7 +45,11 @@ def loss(network: Floats, window: Window, search: Search, scratch: Scratch, marg
         padded = -((start - end) // LANES) * LANES
         load_inputs(window.table, start, end - start, padded, search.shape.inputs, work)
         forward(network, search.shape, work, padded)
-        _score_block(window.table[0, start:end], work, padded, search.error_power, fit)
+        _copy_padded(window.table[0, start:end], work.spare[_TARGET], padded)
+        if search.reads_density:
+            _add_densities(work, end - start, padded, fit)
+        if search.error_power:
+            _add_errors(work, end - start, padded, search.error_power, fit)
         seen = (window.end - start) / fit.count
         progress = fit.log_likelihood - seen * search.prior_weight * fit.squared_weights / 2
         if margin == np.inf:
@@ -72,10 +77,9 @@ def _copy_padded(source: Floats, target: Floats, padded: int) -> None:
 
 
 @inlined
-def _score_block(targets: Floats, work: Workspace, padded: int, power: float, fit: Fit) -> None:
-    n, mixture = len(targets), work.mixture
-    target, density, pit = work.spare[0], work.spare[1], work.spare[2]
-    _copy_padded(targets, target, padded)
+def _add_densities(work: Workspace, n: int, padded: int, fit: Fit) -> None:
+    mixture = work.mixture
+    target, density, pit = work.spare[_TARGET], work.spare[_DENSITY], work.spare[_PIT]
     for i in range(padded):
         density[i], pit[i] = 0, 0
     for k in range(mixture.shape[1]):
@@ -94,11 +98,16 @@ def _score_block(targets: Floats, work: Workspace, padded: int, power: float, fi
     histogram = fit.histogram
     for i in range(n):
         histogram[np.uint32(pit[i])] += 1
-    if power:
-        for k in range(mixture.shape[1]):
-            for i in range(padded):
-                target[i] -= mixture[SHARE, k, i] * mixture[MEAN, k, i]
-        total = f32(0)
-        for i in range(n):
-            total += exp(f32(power) * log(abs(target[i])))
-        fit.error += total
+
+
+@inlined
+def _add_errors(work: Workspace, n: int, padded: int, power: float, fit: Fit) -> None:
+    """Leaves the errors in the targets' place."""
+    mixture, error = work.mixture, work.spare[_TARGET]
+    for k in range(mixture.shape[1]):
+        for i in range(padded):
+            error[i] -= mixture[SHARE, k, i] * mixture[MEAN, k, i]
+    total = f32(0)
+    for i in range(n):
+        total += exp(f32(power) * log(abs(error[i])))
+    fit.error += total

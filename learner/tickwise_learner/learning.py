@@ -27,6 +27,7 @@ from tickwise_learner.network import (
     Shape,
     Workspace,
     forward,
+    mixture_size,
     workspace,
 )
 from tickwise_learner.objectives import ks_distance
@@ -35,12 +36,17 @@ from tickwise_learner.vector_math import f32
 from tickwise_learner.volatility import AVERAGES, Filter, statistic, update
 from tickwise_streamer.jit import inlined, inner_kernel, kernel, spliced
 
-LOG_DENSITY, PIT, VARIANCE, KS, COMPLEXITY, EWMA_LOG_DENSITY = range(6)
-"""The columns of the scores."""
+SCORE_COLUMNS = 6
+LOG_DENSITY, PIT, VARIANCE, KS, COMPLEXITY, EWMA_LOG_DENSITY = range(SCORE_COLUMNS)
 
 SETTLING_STEPS = 10
 """Returns before these are scaled by too rough a variance to learn from."""
-LARGEST_TARGET, LARGEST_LAG = 20.0, 4.0
+_LARGEST_TARGET, _LARGEST_LAG, _LAG_GAIN = 20.0, f32(4), f32(0.3)
+_STILL_BLUR = 0.25  # In deviations: how far a price that did not move is taken to have gone.
+_EWMA_RATE = 0.06  # RiskMetrics's, for the baseline that reports compare with.
+_CLOSE_FIT = (
+    0.6  # Of the K-S threshold. A member that fits so well what it misjudged has overfitted.
+)
 PROGRESS = np.dtype(
     [
         ("end", "i8"),  # The history's column for the coming step.
@@ -74,16 +80,16 @@ def learn(state: Learning, search: Search, filtered: bool, steps: Doubles, score
     """Score and then learn each of ``steps``: rows of return, realised variance and half-tick."""
     shape, networks, history = search.shape, state.networks, state.history
     scratch = scratch_for(shape, networks.shape[2], networks.shape[3], history.shape[1])
-    table = np.empty((networks.shape[0] * networks.shape[1] * (shape.components + 1), 3))
+    table = np.empty((state.losses.size * mixture_size(shape), 3))
     for t in range(len(steps)):
         step_return, square, spread = steps[t, 0], steps[t, 1], steps[t, 2]
-        fill_forecast(state, shape, scratch.work, table)
+        _fill_forecast(state, shape, scratch.work, table)
         target = _score(state, table, step_return, spread, scores[t])
         update(state.filter[0], step_return, square, filtered, scratch.work.spare[0])
         if state.filter[0].steps > SETTLING_STEPS:
             _append(state, target)
             _evolve(state, search, scratch)
-        write_statistics(state.filter[0], history, state.progress[0].end)
+        _write_statistics(state.filter[0], history, state.progress[0].end)
         scores[t, KS], scores[t, COMPLEXITY] = ks_statistic(state.pits[0]), 0
         for w in range(len(networks)):
             scores[t, COMPLEXITY] += mean_complexity(networks[w], shape) / len(networks)
@@ -91,13 +97,13 @@ def learn(state: Learning, search: Search, filtered: bool, steps: Doubles, score
 
 @kernel
 def forecast_table(state: Learning, shape: Shape) -> Doubles:
-    table = np.empty((state.losses.size * (shape.components + 1), 3))
-    fill_forecast(state, shape, workspace(shape), table)
+    table = np.empty((state.losses.size * mixture_size(shape), 3))
+    _fill_forecast(state, shape, workspace(shape), table)
     return table
 
 
 @inner_kernel
-def fill_forecast(state: Learning, shape: Shape, work: Workspace, table: Doubles) -> None:
+def _fill_forecast(state: Learning, shape: Shape, work: Workspace, table: Doubles) -> None:
     """List the components of every network's forecast of the coming return."""
     centre, unit = state.filter[0].mean, math.sqrt(state.filter[0].variance)
     one: Any = np.int64(1)  # For a literal, numba would compile the network over again.
@@ -107,9 +113,9 @@ def fill_forecast(state: Learning, shape: Shape, work: Workspace, table: Doubles
         for member in range(members):
             forward(state.networks[w, member], shape, work, one)
             total = 0.0
-            for k in range(shape.components + 1):
+            for k in range(mixture_size(shape)):
                 total += work.mixture[SHARE, k, 0]
-            for k in range(shape.components + 1):
+            for k in range(mixture_size(shape)):
                 share = work.mixture[SHARE, k, 0] / total
                 table[row, SHARE] = share * state.windows[w].weight / members
                 table[row, MEAN] = centre + unit * work.mixture[MEAN, k, 0]
@@ -125,44 +131,61 @@ def _score(
     progress, unit = state.progress[0], math.sqrt(state.filter[0].variance)
     seen = state.filter[0].steps
     # A quoted price stands for its whole tick. Learning exact zeros would build a spike on them.
-    blur = spread if spread > 0 else 0.25 * unit * (outcome == 0)
-    chosen = uniform(state.chance)
-    blurred = outcome + blur * (2 * chosen - 1)
-    size, mean, square = len(table) // len(state.windows), 0.0, 0.0
-    for w in range(len(state.windows)):
+    blur = spread if spread > 0 else _STILL_BLUR * unit * (outcome == 0)
+    place = uniform(state.chance)
+    blurred = outcome + blur * (2 * place - 1)
+    mean, scores[VARIANCE] = _score_windows(state.windows, table, blurred, unit)
+    multiple = min(max(scores[VARIANCE] / unit**2, 0.5), 2.0)
+    progress.usual_multiple += (multiple - progress.usual_multiple) / min(seen + 1, RECENT)
+    scores[LOG_DENSITY], scores[PIT] = _score_interval(table, mean, outcome, spread, place)
+    ewma = max(progress.ewma, 1e-2 * unit**2) if seen else unit**2
+    scores[EWMA_LOG_DENSITY] = -(outcome**2 / ewma + math.log(2 * math.pi * ewma)) / 2
+    progress.ewma += max(_EWMA_RATE, 1 / (seen + 1)) * (outcome**2 - progress.ewma)
+    progress.log_score += (scores[LOG_DENSITY] - progress.log_score) / min(seen + 1, RECENT)
+    if seen >= SETTLING_STEPS:
+        record_pit(state.pits[0], scores[PIT])
+    return min(max((blurred - state.filter[0].mean) / unit, -_LARGEST_TARGET), _LARGEST_TARGET)
+
+
+@spliced
+def _score_windows(
+    windows: NDArray[np.void], table: Doubles, outcome: float, unit: float
+) -> tuple[float, float]:
+    """Tell each window how its part of ``table`` did, and return the whole's mean and variance."""
+    size, mean, square = len(table) // len(windows), 0.0, 0.0
+    least = 1e-6 * unit**2  # Rounding can leave nothing of a variance whose mean is far larger.
+    for w in range(len(windows)):
         part = table[w * size : (w + 1) * size]
         part_mean = part_square = 0.0
         for k in range(size):
             part_mean += part[k, SHARE] * part[k, MEAN]
             part_square += part[k, SHARE] * (part[k, MEAN] ** 2 + part[k, DEVIATION] ** 2)
-        mean, square, weight = mean + part_mean, square + part_square, state.windows[w].weight
+        mean, square, weight = mean + part_mean, square + part_square, windows[w].weight
         part_mean, part_square = part_mean / weight, part_square / weight
-        miss = (blurred - part_mean) ** 2 / max(part_square - part_mean**2, 1e-6 * unit**2)
-        track_window(state.windows[w], log_density(part, blurred) + math.log(unit / weight), miss)
-    scores[VARIANCE] = square - mean**2
-    multiple = min(max(scores[VARIANCE] / unit**2, 0.5), 2.0)
-    progress.usual_multiple += (multiple - progress.usual_multiple) / min(seen + 1, RECENT)
-    scores[LOG_DENSITY] = log_density(table, outcome)
+        miss = (outcome - part_mean) ** 2 / max(part_square - part_mean**2, least)
+        track_window(windows[w], log_density(part, outcome) + math.log(unit / weight), miss)
+    return mean, max(square - mean**2, least)
+
+
+@spliced
+def _score_interval(
+    table: Doubles, mean: float, outcome: float, spread: float, place: float
+) -> tuple[float, float]:
+    """The log density within ``spread`` of the outcome, and the PIT at ``place`` in there."""
+    density = log_density(table, outcome)
     side = 1.0 if outcome > mean else -1.0  # The small tail keeps its precision.
     near = far = tail(table, outcome - side * spread, side)
     if spread > 0:
         far = tail(table, outcome + side * spread, side)
         if near - far > 1e-9 * near:
-            scores[LOG_DENSITY] = math.log((near - far) / (2 * spread))
-    beyond = far + chosen * (near - far)
-    scores[PIT] = 1 - beyond if side > 0 else beyond
-    ewma = max(progress.ewma, 1e-2 * unit**2) if seen else unit**2
-    scores[EWMA_LOG_DENSITY] = -(outcome**2 / ewma + math.log(2 * math.pi * ewma)) / 2
-    progress.ewma += max(0.06, 1 / (seen + 1)) * (outcome**2 - progress.ewma)
-    progress.log_score += (scores[LOG_DENSITY] - progress.log_score) / min(seen + 1, RECENT)
-    if seen >= SETTLING_STEPS:
-        record_pit(state.pits[0], scores[PIT])
-    return min(max((blurred - state.filter[0].mean) / unit, -LARGEST_TARGET), LARGEST_TARGET)
+            density = math.log((near - far) / (2 * spread))
+    beyond = far + place * (near - far)
+    return density, 1 - beyond if side > 0 else beyond
 
 
 @inlined
 def as_lag(target: Any) -> Any:
-    return f32(0.3) * np.minimum(np.maximum(target, f32(-LARGEST_LAG)), f32(LARGEST_LAG))
+    return _LAG_GAIN * np.minimum(np.maximum(target, -_LARGEST_LAG), _LARGEST_LAG)
 
 
 @inlined
@@ -185,7 +208,7 @@ def _append(state: Learning, target: float) -> None:
 
 
 @inlined
-def write_statistics(state: Filter, history: Floats, column: int) -> None:
+def _write_statistics(state: Filter, history: Floats, column: int) -> None:
     for j in range(AVERAGES + 1):
         history[j - AVERAGES - 1, column] = statistic(f32(state.levels[j] / state.variance), f32(1))
 
@@ -196,7 +219,8 @@ def _evolve(state: Learning, search: Search, scratch: Scratch) -> None:
     tested = min(pits.count, RECENT)
     rejected = search.feedback and ks_statistic(pits) > ks_threshold(tested)
     trials, members = search.trials * (2 if rejected else 1), state.networks.shape[1]
-    turns = 1 + members // 16 + search.trials // 8  # Large populations and budgets are spread out.
+    # Each turn rescores a member, so a few trials go to one. With enough for all, all take a turn.
+    turns = members if search.trials >= members else 1 + members // 16 + search.trials // 8
     for w in range(len(state.windows)):
         population = Population(state.networks[w], state.losses[w], state.particles[w])
         start = max(0, progress.end - state.windows[w].length)
@@ -208,7 +232,8 @@ def _evolve(state: Learning, search: Search, scratch: Scratch) -> None:
                 recent = Window(state.history, max(start, progress.end - tested), progress.end)
                 loss(population.networks[member], recent, search, scratch, np.inf)
                 fit = scratch.fit[0]
-                wish = PRUNE if ks_distance(fit) < 0.6 * ks_threshold(int(fit.count)) else GROW
+                fits = ks_distance(fit) < _CLOSE_FIT * ks_threshold(int(fit.count))
+                wish = PRUNE if fits else GROW
             done = resize(population, member, wish, window, search, scratch, state.chance)
             progress.growths += done == GROW
             progress.prunings += done == PRUNE

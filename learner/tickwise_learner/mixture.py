@@ -63,9 +63,8 @@ class Mixture:
         variance = shares @ (offset**2 + square)
         third = shares @ (offset * (offset**2 + 3 * square))
         fourth = shares @ (offset**4 + 6 * offset**2 * square + 3 * square**2)
-        return Moments(
-            *map(float, (mean, variance, third / variance**1.5, fourth / variance**2 - 3))
-        )
+        skewness, kurtosis = third / variance**1.5, fourth / variance**2 - 3
+        return Moments(*map(float, (mean, variance, skewness, kurtosis)))
 
     def sample(self, count: int, seed: int | None = None) -> Doubles:
         if count < 0:
@@ -102,9 +101,8 @@ def tail(table: Doubles, x: float, side: float) -> float:
     """The probability below ``x`` (side -1) or above it (side 1)."""
     total = 0.0
     for k in range(len(table)):
-        total += table[k, SHARE] * math.erfc(
-            side * (x - table[k, MEAN]) / table[k, DEVIATION] / 2**0.5
-        )
+        distance = side * (x - table[k, MEAN]) / table[k, DEVIATION]
+        total += table[k, SHARE] * math.erfc(distance / 2**0.5)
     return total / 2
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tickwise_learner.vector_math import clip, exp, f32
-from tickwise_streamer.jit import inlined, inner_kernel, kernel
+from tickwise_streamer.jit import inlined, inner_kernel, kernel, spliced
 
 Floats = NDArray[np.float32]
 
@@ -26,7 +26,7 @@ TYPE, BIAS, OUTGOING = 0, 1, 2
 """A row's columns. The incoming weights follow the outgoing ones."""
 SHARE, MEAN, DEVIATION = range(3)
 
-_SPARE_ROWS = 9
+_SPARE_ROWS = 12  # The network uses the first three and the last three; paths use those between.
 _HEAD_PRIOR, _SKIP_PRIOR, _OUTGOING_PRIOR = f32(0.12), f32(0.05), f32(0.075)
 _BIAS_PRIOR, _INCOMING_PRIOR = f32(0.75), f32(1.5)
 _JUMP_SHARE, _JUMP_DEVIATION = f32(0.003), f32(4.2)
@@ -39,6 +39,8 @@ class Shape(NamedTuple):
     components: int
     layers: int
     width: int
+    jumps: bool = True
+    """Whether a wide component follows the learned ones."""
 
 
 class Workspace(NamedTuple):
@@ -55,6 +57,11 @@ def output_count(shape: Shape) -> int:
     return 3 * shape.components
 
 
+@spliced
+def mixture_size(shape: Shape) -> int:
+    return shape.components + shape.jumps
+
+
 @inlined
 def incoming(shape: Shape) -> int:
     return OUTGOING + output_count(shape)
@@ -63,6 +70,11 @@ def incoming(shape: Shape) -> int:
 @inlined
 def node_row(shape: Shape, layer: int, node: int) -> int:
     return 1 + layer * shape.width + node
+
+
+@spliced
+def layer_of(shape: Shape, row: int) -> int:
+    return (row - 1) // shape.width
 
 
 @inlined
@@ -81,12 +93,12 @@ def blank_networks(shape: Shape, *counts: int) -> Floats:
 @kernel
 def workspace(shape: Shape) -> Workspace:
     signal_rows = shape.inputs + 1 + shape.layers * shape.width
-    first_output = signal_rows + 3 * (shape.components + 1)
+    first_output = signal_rows + 3 * mixture_size(shape)
     rows = first_output + output_count(shape) + _SPARE_ROWS
     memory = np.empty(rows * BLOCK + 16, np.float32)
     skip = 16 - np.int64(memory.ctypes.data % 64) // 4  # Vectors then never straddle cache lines.
     table = memory[skip : skip + rows * BLOCK].reshape(rows, BLOCK)
-    mixture = table[signal_rows:first_output].reshape(3, shape.components + 1, BLOCK)
+    mixture = table[signal_rows:first_output].reshape(3, mixture_size(shape), BLOCK)
     return Workspace(
         table[:signal_rows], table[first_output:-_SPARE_ROWS], mixture, table[-_SPARE_ROWS:]
     )
@@ -108,7 +120,7 @@ def forward(network: Floats, shape: Shape, work: Workspace, n: int) -> None:
         for o in range(len(outputs)):
             _add_weighted(outputs[o], values, network[first:, OUTGOING + o], _OUTGOING_PRIOR, n)
         sources = values
-    _to_mixture(outputs, work.mixture, work.spare, n)
+    _to_mixture(shape, work, n)
 
 
 @inlined
@@ -156,13 +168,13 @@ def _evaluate_node(node: Floats, start: int, sources: Floats, value: Floats, n: 
 
 
 @inlined
-def _to_mixture(outputs: Floats, mixture: Floats, spare: Floats, n: int) -> None:
+def _to_mixture(shape: Shape, work: Workspace, n: int) -> None:
     """Outputs: log deviation, mean, log share of jumps, then three for each further component.
 
     Those three shape the mixture and leave its first two moments alone, so that evolution can
     improve one thing at a time. Zero outputs give a typical asset's tails and skew.
     """
-    learned = mixture.shape[1] - 1
+    outputs, mixture, spare, learned = work.outputs, work.mixture, work.spare, shape.components
     reach = f32(math.sqrt(learned - 1))
     total, centre, square = spare[0], spare[1], spare[2]
     for i in range(n):
@@ -182,12 +194,14 @@ def _to_mixture(outputs: Floats, mixture: Floats, spare: Floats, n: int) -> None
             total[i] += share[i]
             centre[i] += share[i] * mean[i]
             square[i] += share[i] * (mean[i] * mean[i] + deviation[i] * deviation[i])
-    jumps, mean = mixture[SHARE, learned], mixture[MEAN, learned]
-    deviation = mixture[DEVIATION, learned]
+    usual_jumps, jumps, mean, deviation = f32(0), spare[-3], spare[-2], spare[-1]
+    if shape.jumps:
+        usual_jumps, jumps = _JUMP_SHARE, mixture[SHARE, learned]
+        mean, deviation = mixture[MEAN, learned], mixture[DEVIATION, learned]
     for i in range(n):
         mean[i], deviation[i] = f32(0.4) * outputs[1, i], _bounded_exp(outputs[0, i], 6)
     for i in range(n):
-        jumps[i] = _JUMP_SHARE * _bounded_exp(f32(14) * outputs[2, i], 3)
+        jumps[i] = usual_jumps * _bounded_exp(f32(14) * outputs[2, i], 3)
     for i in range(n):
         inverse = f32(1) / total[i]
         total[i], centre[i] = (f32(1) - jumps[i]) * inverse, centre[i] * inverse

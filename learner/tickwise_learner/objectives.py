@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tickwise_learner.objective_names import BUILT_IN, Objective, added_objective, parse_objective
 from tickwise_learner.vector_math import f32, log
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.jit import callback, inner_kernel
+from tickwise_streamer.jit import callback, inner_kernel, kernel
 
 BINS = 256
 _DIVERGENCE_BINS = 16
@@ -90,7 +90,7 @@ def hellinger(fit: Fit) -> float:
     return float(fit.count * np.mean((np.sqrt(_density_ratios(fit)) - 1) ** 2))
 
 
-@numba.njit  # type: ignore[untyped-decorator]
+@kernel
 def _density_ratios(fit: Fit) -> NDArray[np.float64]:
     """The density of the transforms over the uniform one, in bins wide enough to hold several."""
     ratios = np.zeros(_DIVERGENCE_BINS)

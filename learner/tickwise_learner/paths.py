@@ -22,11 +22,13 @@ from tickwise_learner.volatility import AVERAGES, LONG_RUN, MEDIUM, SHIFTS, impa
 from tickwise_streamer.jit import inlined, inner_kernel, spliced
 
 PATH_BLOCK = N = 64
-"""So many consecutive paths share a network."""
+"""So many consecutive paths share a network. Loops over ``N`` are over a block's paths."""
 
-_BASE, _CENTRE, _SPREAD, _MULTIPLE, _DEVIATION, _TOTAL = range(
-    3, 9
-)  # Rows of the workspace's spare.
+# Rows of the workspace's spare that the network leaves alone.
+_BASE, _CENTRE, _SPREAD, _MULTIPLE, _DEVIATION, _TOTAL = range(3, 9)
+# The pull toward the long run, from below and from above. Weights chosen for the next step trust
+# the present too long, and a calm most of all.
+_RISE, _FALL = f32(0.055), f32(0.025)
 _LARGEST_MULTIPLE, _FLOOR = f32(4), f32(1e-6)
 # Once their say in the variance has faded the networks only shape the shocks, a slow affair.
 _FADED, _RESHAPE_EVERY = 0.05, 8
@@ -52,9 +54,28 @@ class Simulation(NamedTuple):
     """Nearly the surprise in the variance to come, and of mean exactly 0 given the past."""
 
 
+class Drivers(NamedTuple):
+    """What makes one set of paths differ from another."""
+
+    normals: Floats
+    uniforms: Floats
+    """By step and path, as are the normals. They choose the component of the mixture."""
+    networks: NDArray[np.int64]
+    """Which one each block of paths follows."""
+
+
+class NewsWeights(NamedTuple):
+    """What a shock adds to the variance to come."""
+
+    by_size: f32
+    by_sign: f32
+
+
 class Dynamics(NamedTuple):
     """The state that paths start from, with variances in units of ``unit``², and its laws."""
 
+    networks: Floats
+    shape: Shape
     unit: float
     mean: float
     start: Floats
@@ -68,53 +89,65 @@ class Dynamics(NamedTuple):
     say: float
     half_life: float
     """In steps, of the networks' say in the variance. Infinite: they are never restrained."""
-    reversion: tuple[float, float]
-    """The pull toward the long run, from below and from above."""
     ceiling: float
+    news: NewsWeights
 
 
-def simulate(
-    networks: Floats, dealt: NDArray[np.int64], shape: Shape, dynamics: Dynamics, lengths: Doubles,
-    normals: Floats, uniforms: Floats, physical: bool, paths: Simulation,
-) -> None:  # fmt: skip
-    """Fill ``paths``, block ``b`` by network ``dealt[b]``. ``lengths`` are in steps."""
-    says = (0.5 ** ((lengths.cumsum() - lengths) / dynamics.half_life)).astype(f32)
-    rates = (1 - (1 - dynamics.rates) ** lengths[:, None]).astype(f32)
-    lasting = dynamics.weights[:AVERAGES] * dynamics.rates / (dynamics.rates + 1 / _HORIZON)
-    lasting *= dynamics.gains / (1 + SHIFTS**2)
-    by_size, by_sign = f32(_HEIGHT * lasting.sum()), f32(-2 * lasting @ SHIFTS)
+class _Periods(NamedTuple):
+    lengths: Doubles
+    """In steps."""
+    says: Floats
+    """What is left of the networks' say at each one's start."""
+    rates: Floats
+    """Of the filter's averages, over each whole period."""
+
+
+def news_weights(weights: Floats, gains: Floats, rates: Doubles) -> NewsWeights:
+    lasting = weights[:AVERAGES] * rates / (rates + 1 / _HORIZON) * (gains / (1 + SHIFTS**2))
+    return NewsWeights(f32(_HEIGHT * lasting.sum()), f32(-2 * lasting @ SHIFTS))
+
+
+def simulate(dynamics: Dynamics, lengths: Doubles, drivers: Drivers, physical: bool) -> Simulation:
+    """Step paths through periods of ``lengths`` steps."""
+    says = 0.5 ** ((lengths.cumsum() - lengths) / dynamics.half_life)
+    rates = 1 - (1 - dynamics.rates) ** lengths[:, None]
+    periods = _Periods(lengths, says.astype(f32), rates.astype(f32))
     memory = np.empty((len(dynamics.start) + 1) * N, f32)  # Flat, so that offsets are constants.
-    _walk(
-        networks, dealt, shape, dynamics, lengths, says, rates, by_size, by_sign, normals, uniforms,
-        physical, workspace(shape), memory, paths,
-    )  # fmt: skip
+    paths = Simulation(*np.empty((len(Simulation._fields), *drivers.normals.shape), f32))
+    _walk(dynamics, periods, drivers, physical, workspace(dynamics.shape), memory, paths)
+    return paths
 
 
 @inner_kernel
 def _walk(
-    networks: Floats, dealt: NDArray[np.int64], shape: Shape, dynamics: Dynamics, lengths: Doubles,
-    says: Floats, rates: Floats, by_size: f32, by_sign: f32, normals: Floats, uniforms: Floats,
-    physical: bool, work: Workspace, memory: Floats, paths: Simulation,
-) -> None:  # fmt: skip
+    dynamics: Dynamics,
+    periods: _Periods,
+    drivers: Drivers,
+    physical: bool,
+    work: Workspace,
+    memory: Floats,
+    paths: Simulation,
+) -> None:
     levels, lags, usual_news = memory[:-N], memory[(LONG_RUN + 1) * N : -N], memory[-N:]
-    for block in range(len(dealt)):
+    shape, says = dynamics.shape, periods.says
+    for block in range(len(drivers.networks)):
         for i in range(len(levels)):
             memory[i] = dynamics.start[i // N]
         these = slice(block * N, (block + 1) * N)
-        for t in range(len(lengths)):
-            length, shock = f32(lengths[t]), paths.shock[t, these]
+        for t in range(len(says)):
+            length, shock = f32(periods.lengths[t]), paths.shock[t, these]
             variance = paths.variance[t, these]
             _blend(levels, dynamics, work)
             if says[t] > _FADED or t % _RESHAPE_EVERY == 0:
                 _write_inputs(levels, lags, shape, work)
-                forward(networks[dealt[block]], shape, work, len(shock))
+                forward(dynamics.networks[drivers.networks[block]], shape, work, len(shock))
                 _standardise(work, dynamics, length, f32(dynamics.say) * says[t])
-                _expect_news(work, by_size, by_sign, usual_news)
+                _expect_news(work, dynamics.news, usual_news)
             _report(levels, dynamics, length, work, variance, paths.outlook[t, these])
-            _draw(work, normals[t, these], uniforms[t, these], shock)
-            _tell_news(shock, variance, by_size, by_sign, usual_news, paths.news[t, these])
+            _draw(work, drivers.normals[t, these], drivers.uniforms[t, these], shock)
+            _tell_news(shock, variance, dynamics.news, usual_news, paths.news[t, these])
             _grow(work, dynamics, length, physical, shock, paths.log_growth[t, these])
-            _advance(levels, dynamics, rates[t], length, shock, work)
+            _advance(levels, dynamics, periods.rates[t], length, shock, work)
             _shift_lags(lags, shock, physical, work)
 
 
@@ -190,8 +223,8 @@ def _report(
 
 
 @spliced
-def _expect_news(work: Workspace, by_size: f32, by_sign: f32, usual: Floats) -> None:
-    mixture = work.mixture
+def _expect_news(work: Workspace, weights: NewsWeights, usual: Floats) -> None:
+    mixture, (by_size, by_sign) = work.mixture, weights
     for i in range(N):
         usual[i] = 0
     for k in range(mixture.shape[1]):
@@ -204,8 +237,9 @@ def _expect_news(work: Workspace, by_size: f32, by_sign: f32, usual: Floats) -> 
 
 @spliced
 def _tell_news(
-    shock: Floats, variance: Floats, by_size: f32, by_sign: f32, usual: Floats, news: Floats
+    shock: Floats, variance: Floats, weights: NewsWeights, usual: Floats, news: Floats
 ) -> None:
+    by_size, by_sign = weights
     for i in range(N):
         z = shock[i]
         curved = exp(-z * z / _BELL) * (by_sign * _DAMPING * z - by_size)
@@ -253,14 +287,13 @@ def _advance(
     levels: Floats, dynamics: Dynamics, rates: Floats, length: f32, shock: Floats, work: Workspace
 ) -> None:
     anchor = dynamics.start[LONG_RUN]
-    rise, fall = f32(dynamics.reversion[0]), f32(dynamics.reversion[1])
     ceiling, gains = f32(dynamics.ceiling), dynamics.gains
     base, multiple = work.spare[_BASE], work.spare[_MULTIPLE]
     # One draw stands for all the steps in a long one, whose mean would be steadier.
     surprise = min(f32(1), f32(1) / np.sqrt(length))
     for i in range(N):
         z, variance = shock[i], base[i] * multiple[i]
-        expected = variance + (rise if variance < anchor else fall) * (anchor - variance)
+        expected = variance + (_RISE if variance < anchor else _FALL) * (anchor - variance)
         for j in range(AVERAGES):
             news = f32(1) + surprise * (gains[j] * impact(z, z * z, SHIFTS[j]) - f32(1))
             level = levels[j * N + i]

@@ -17,6 +17,7 @@ from tickwise_learner.network import (
     Floats,
     Shape,
     incoming,
+    layer_of,
     layer_width,
     node_row,
 )
@@ -107,7 +108,7 @@ def project(
     """Write ``donor`` in the architecture of ``target``."""
     start = incoming(shape)
     for row in range(len(target)):
-        source, layer = meets[row], (row - 1) // shape.width
+        source, layer = meets[row], layer_of(shape, row)
         for column in range(target.shape[1]):
             projected[row, column] = signs[row] * donor[source, column] if source >= 0 else 0
         projected[row, TYPE] = (donor[source] if source >= 0 else target[row])[TYPE]

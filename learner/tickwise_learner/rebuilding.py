@@ -27,7 +27,7 @@ def history_columns(settings: LearnerSettings) -> int:
 def shape_for(settings: LearnerSettings, used_width: int = 0) -> Shape:
     """Networks that have grown keep their room, whatever the setpoint."""
     width = max(settings.widest, used_width)
-    return Shape(settings.inputs, settings.components, settings.layers, width)
+    return Shape(settings.inputs, settings.components, settings.layers, width, settings.jumps)
 
 
 def used_width(networks: Floats, shape: Shape) -> int:

@@ -11,7 +11,7 @@ from tickwise_learner import learning
 from tickwise_learner.chance import seeded
 from tickwise_learner.complexity import mean_complexity
 from tickwise_learner.feedback import PITS, RECENT, WINDOW, ks_statistic, ks_threshold
-from tickwise_learner.learning import PROGRESS, Learning
+from tickwise_learner.learning import PROGRESS, SCORE_COLUMNS, Learning
 from tickwise_learner.mixture import Doubles
 from tickwise_learner.network import Shape
 from tickwise_learner.rebuilding import first_state, history_columns, rebuilt, used_width
@@ -60,7 +60,7 @@ class Scale:
         steps[:, 0] = returns
         steps[:, 1] = np.nan if squares is None else squares
         steps[:, 2] = 0 if spreads is None else spreads
-        scores = np.empty((len(steps), 6))
+        scores = np.empty((len(steps), SCORE_COLUMNS))
         learning.learn(self._state, self._search, self._settings.stabilise, steps, scores)
         return scores
 

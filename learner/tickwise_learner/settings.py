@@ -12,6 +12,7 @@ from tickwise_streamer.errors import InputError
 
 STATISTICS = 9
 """How many inputs describe the state of volatility."""
+MOST_COMPONENTS = 16
 
 NodeType = Literal["softsign", "tanh", "sigmoid", "rbf"]
 Projection = Literal["additive", "subtractive", "random-additive", "random-subtractive"]
@@ -45,16 +46,27 @@ class LearnerSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     optimiser: Annotated[
         Literal["differential", "genetic", "swarm"], Meta(description="How trials are made.")
     ] = "differential"
+    crossover: Annotated[
+        Annotated[float, Meta(ge=0, le=1)] | None,
+        Meta(description="The share of its weights that a trial exchanges. Drawn for each trial."),
+    ] = None
     projection: Annotated[
         Projection, Meta(description="How networks of differing sizes exchange weights.")
     ] = "random-additive"
     align: Annotated[bool, Meta(description="Match like nodes before an exchange.")] = True
     nodes: Annotated[
         tuple[NodeType, ...],
-        Meta(min_length=1, description="Types of hidden node: softsign, tanh, sigmoid, rbf."),
+        Meta(
+            min_length=1,
+            max_length=16,
+            description="Types of hidden node: softsign, tanh, sigmoid, rbf.",
+        ),
     ] = ("tanh",)
     layers: Annotated[int, Meta(ge=1, le=4, description="The most hidden layers.")] = 1
-    components: Annotated[int, Meta(ge=1, le=16, description="Learned Gaussians per network.")] = 2
+    components: Annotated[
+        int, Meta(ge=1, le=MOST_COMPONENTS, description="Learned Gaussians per network.")
+    ] = 2
+    jumps: Annotated[bool, Meta(description="Add a wide Gaussian, whose share is learned.")] = True
     statistics: Annotated[
         bool, Meta(description="Give the networks volatility statistics over several windows.")
     ] = True
@@ -120,9 +132,11 @@ _DISSERTATION: dict[str, Any] = {
     "population": 40,
     "trials": 40,
     "objective": "ks",
+    "crossover": 0.9,
     "align": False,
     "nodes": ("sigmoid",),
     "components": 1,
+    "jumps": False,
     "statistics": False,
     "lags": 5,
     "stabilise": False,

@@ -13,7 +13,7 @@ from tickwise_learner.microstructure import Microstructure
 from tickwise_learner.pace import ALL_DAYS, Pace
 from tickwise_learner.rebuilding import check_size
 from tickwise_learner.scale import Scale, ScaleState
-from tickwise_learner.settings import LearnerSettings
+from tickwise_learner.settings import MOST_COMPONENTS, LearnerSettings
 from tickwise_streamer import clock
 from tickwise_streamer.clock import DAY, HOUR, LONG_GAP, MINUTE
 
@@ -263,7 +263,7 @@ class Steps:
 
 def _for_minutes(settings: LearnerSettings) -> LearnerSettings:
     """Minutes have heavier tails than days, and are so many that one window has to do."""
-    windows, extra = sorted(settings.windows), min(2, 16 - settings.components)
+    windows, extra = sorted(settings.windows), min(2, MOST_COMPONENTS - settings.components)
     return msgspec.structs.replace(
         settings,
         windows=(windows[len(windows) // 2],),

@@ -14,6 +14,7 @@ from tickwise_learner.network import (
     Floats,
     Shape,
     incoming,
+    layer_of,
     layer_width,
     node_row,
     output_count,
@@ -28,10 +29,9 @@ def weight_columns(network: Floats, shape: Shape, row: int) -> tuple[int, int]:
         return OUTGOING, incoming(shape) + shape.inputs
     if network[row, TYPE] == EMPTY:
         return 0, 0
-    layer = (row - 1) // shape.width
-    return BIAS, incoming(shape) + (
-        layer_width(network, shape, layer - 1) if layer else shape.inputs
-    )
+    layer = layer_of(shape, row)
+    sources = layer_width(network, shape, layer - 1) if layer else shape.inputs
+    return BIAS, incoming(shape) + sources
 
 
 @inner_kernel
@@ -80,7 +80,7 @@ def grow(network: Floats, shape: Shape, types: NDArray[np.int64], chance: Chance
 @inlined
 def can_remove(network: Floats, shape: Shape, row: int) -> bool:
     """A layer's last node must stay while a later layer reads it."""
-    layer = (row - 1) // shape.width
+    layer = layer_of(shape, row)
     is_read = layer + 1 < shape.layers and layer_width(network, shape, layer + 1) > 0
     is_last = layer_width(network, shape, layer) == 1
     return network[row, TYPE] != EMPTY and not (is_read and is_last)

@@ -30,7 +30,8 @@ _TYPICAL_WEIGHTS = np.array([0.5, 1, 1, 0.35, 1, 0.75, 0.25, 0.15, 0.4])
 _OUTLIER = f32(30)  # Squared shocks saturate here: one jump says little about tomorrow.
 _FORGETTING, _REVIVAL, _CONFIDENCE, _FREEDOM = f32(0.999), f32(5e-5), f32(1.3), f32(7)
 _FORGETFUL, _BREAKS = 1, f32(1e-3)  # The expert that suits a break in volatility, and its chance.
-_SMALLEST_VARIANCE = 1e-30
+_SMALLEST_VARIANCE, _LEAST_IMPACT = 1e-30, 1e-6  # A still price must not take a level to zero.
+_MEAN_PRIOR = 250  # The mean starts as if from so many returns of zero.
 
 FILTER = np.dtype(
     [
@@ -96,7 +97,7 @@ def update(state: Filter, step_return: float, square: float, filtered: bool, spa
     _weigh_experts(state, min(square / variance, 1e12), spare)
     state.steps += 1
     slowest = 1 / min(state.steps, MEMORY)
-    state.mean += surprise / min(state.steps + 250, MEMORY)
+    state.mean += surprise / min(state.steps + _MEAN_PRIOR, MEMORY)
     long_run = state.levels[LONG_RUN] + slowest * (square - state.levels[LONG_RUN])
     state.levels[LONG_RUN] = long_run = max(long_run, _SMALLEST_VARIANCE)
     state.variance = 0
@@ -106,9 +107,8 @@ def update(state: Filter, step_return: float, square: float, filtered: bool, spa
             weight += state.belief[e] * EXPERT_WEIGHTS[j, e]
         state.weights[j] = weight if filtered else j == LONG_RUN
         if j < LONG_RUN:
-            news = variance * (
-                1e-6 + impact(surprise / variance**0.5, square / variance, SHIFTS[j])
-            )
+            added = impact(surprise / variance**0.5, square / variance, SHIFTS[j])
+            news = variance * (_LEAST_IMPACT + added)
             state.averages[j] += max(state.rates[j], slowest) * (news - state.averages[j])
             state.norms[j] += slowest * (news - state.norms[j])
             state.levels[j] = long_run * state.averages[j] / state.norms[j]

@@ -6,7 +6,7 @@ from scipy import integrate, special, stats
 
 from tickwise_learner import vector_math
 from tickwise_learner.chance import seeded
-from tickwise_learner.evolution import Population, challenge, propose
+from tickwise_learner.evolution import Population, Variation, challenge, propose
 from tickwise_learner.fitness import Window, loss
 from tickwise_learner.mixture import Mixture
 from tickwise_learner.network import (
@@ -174,7 +174,8 @@ def test_alignment_undoes_a_shuffle_and_a_flip():
 def test_on_equal_sizes_every_projection_is_plain_de_rand_1_bin(seed, projection, crossover, step):
     networks = np.array([randomised(random_network(seed, 6), seed + i) for i in range(6)])
     search, scratch = searching(projection=projection, align=False)
-    propose(population_of(networks), 2, crossover, step, 0.0, search, scratch, seeded([seed]))
+    variation = Variation(crossover, step, jitter=0.0)
+    propose(population_of(networks), 2, variation, search, scratch, seeded([seed]))
     target, a, b, c = networks[scratch.parents]
     assert len(set(scratch.parents)) == 4
     crossed, size = scratch.trial != target, parameter_count(target, SHAPE)
@@ -191,7 +192,7 @@ def test_only_random_projections_train_the_largest_networks_last_node(projection
     search, scratch = searching(shape=shape, projection=projection, align=False)
     chance, learned = seeded([1]), False
     for _ in range(20):
-        propose(population_of(networks), 0, 1.0, 0.5, 0.0, search, scratch, chance)
+        propose(population_of(networks), 0, Variation(1.0, 0.5, 0.0), search, scratch, chance)
         last = scratch.trial[3, 1:]
         learned |= last.any() and not np.array_equal(last, networks[0, 3, 1:])
     assert learned == moves

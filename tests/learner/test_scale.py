@@ -4,8 +4,8 @@ from scipy import stats
 
 import tickwise as tw
 from tickwise_learner.feedback import RECENT, ks_threshold
-from tickwise_learner.learning import LOG_DENSITY, PIT, VARIANCE
-from tickwise_learner.network import NODE_TYPES, TYPE
+from tickwise_learner.learning import LOG_DENSITY, PIT, SETTLING_STEPS, VARIANCE
+from tickwise_learner.network import NODE_TYPES, OUTGOING, SHARE, TYPE
 from tickwise_learner.packing import pack, unpack
 from tickwise_learner.scale import Scale, ScaleState
 from tickwise_learner.settings import LearnerSettings, changed
@@ -170,6 +170,7 @@ def test_a_window_that_is_too_short_gets_little_weight(combination):
         {"lags": 4},
         {"optimiser": "swarm"},
         {"seed": 9},
+        {"crossover": 0.9},
     ],
     ids=str,
 )
@@ -202,6 +203,27 @@ def test_the_dissertation_preset_fits_its_window_by_ks_and_can_be_left():
     assert np.median(scale.state.arrays["losses"]) ** 0.5 < ks_threshold(30) / 2
     scale.set(changed(settings, {"preset": "default"}))
     assert np.isfinite(scale.learn(noise(100))).all()
+
+
+def test_the_dissertation_preset_has_one_gaussian_and_challenges_every_member_each_step():
+    scale = trained(noise(SETTLING_STEPS + 1), preset="dissertation")
+    assert scale.state.arrays["losses"].all()
+    scale.learn(noise(300))
+    shares = scale.model().mixture().table[:, SHARE]
+    assert shares == pytest.approx(np.full(40, 1 / 40))
+
+
+@pytest.mark.parametrize(("crossover", "least", "most"), [(0, 0, 1 / 16), (1, 1, 1)])
+def test_the_crossover_rate_can_be_fixed(crossover, least, most):
+    settings = {"crossover": crossover, "objective": "0*ks", "trials": 1, "windows": (20,)}
+    scale = trained(noise(SETTLING_STEPS + 1), projection="additive", **settings)
+    assert least <= np.mean(scale.model().networks[0, 0, 0, OUTGOING:] != 0) <= most
+
+
+def test_a_variance_far_below_the_squared_mean_is_not_lost_to_rounding():
+    scale = trained(np.zeros(20))
+    scores = scale.learn([3.0, 0.0, 0.0], squares=1e-28)
+    assert (scores[:, VARIANCE] > 0).all()
 
 
 def test_a_user_can_add_an_objective():
@@ -272,6 +294,12 @@ def test_paths_are_martingales_with_standard_shocks(size, steps, length):
     assert abs(growth.mean() - 1) < 4 * stats.sem(growth)
     assert paths.shock.mean(dtype=np.float64) == pytest.approx(0, abs=0.003)
     assert paths.shock.var(dtype=np.float64) == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("lengths", [[-1, 1], [1, np.nan], [np.inf, 1], [[1], [1]], [1], 1])
+def test_paths_need_a_length_for_each_row_of_draws(lengths):
+    with pytest.raises(tw.InputError):
+        trained(noise(20)).model().simulate(lengths, *np.zeros((2, 2, 64)))
 
 
 def test_paths_can_be_made_in_pieces():
