@@ -126,7 +126,7 @@ def premium(chain, history):
         return board.vols(np.array([each.price for each in estimates]), test) - test["mid_vol"]
 
     alone = errors(tw.Premium())
-    fit, ours = timed(lambda: fit_premium(forecast, board, board.market(), fitted=train))
+    fit, ours = timed(lambda: fit_premium(forecast, board, board.market(), Method(), fitted=train))
     heston, theirs = timed(lambda: heston_errors(rows, is_test))
     alone, fitted, heston = (
         100 * np.mean(e**2) ** 0.5 for e in (alone, errors(fit.premium), heston)

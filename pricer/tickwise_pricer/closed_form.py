@@ -1,15 +1,11 @@
-"""Black's formula, and European options under Black-Scholes."""
+"""European options under Black-Scholes, with their Greeks."""
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from tickwise_pricer.contracts import Option
-from tickwise_pricer.market import Floats, Market
+from tickwise_pricer.market import Market
 from tickwise_streamer.errors import InputError
-
-_erfc = np.vectorize(math.erfc, otypes=[float])  # Importing scipy.special would slow every start.
 
 
 class Exact(NamedTuple):
@@ -24,15 +20,6 @@ class Exact(NamedTuple):
     theta: float
 
 
-def black(sign: Floats, forward: float, strike: Floats, deviation: float) -> Floats:
-    """The undiscounted value, and its slopes in the forward, the strike and the deviation."""
-    deviation = max(deviation, 1e-100)
-    d1 = np.log(forward / strike) / deviation + deviation / 2
-    by_forward, paid = sign * _erfc(-sign * np.array([d1, d1 - deviation]) / math.sqrt(2)) / 2
-    by_deviation = forward * np.exp(-d1 * d1 / 2) / math.sqrt(2 * math.pi)
-    return np.array([forward * by_forward - strike * paid, by_forward, -paid, by_deviation])
-
-
 def european(option: Option, market: Market, vol: float) -> Exact:
     years, spot = option.years, market.spot
     if option.style != "european" or market.dividends or market.events:
@@ -40,22 +27,23 @@ def european(option: Option, market: Market, vol: float) -> Exact:
     if spot <= 0 or option.strike <= 0:
         raise InputError("Black-Scholes needs a positive spot and strike.")
     rate, dividend_yield = market.zero_rate(years), market.zero_yield(years)
-    trading_years = years if option.trading_years is None else option.trading_years
-    discount, growth = math.exp(-rate * years), math.exp((rate - dividend_yield) * years)
-    deviation = vol * math.sqrt(trading_years)
-    values = discount * black(
-        np.array(option.sign), spot * growth, np.array(option.strike), deviation
-    )
-    price, by_forward, by_strike, by_deviation = values.tolist()
-    delta = by_forward * growth
-    gamma = by_deviation / (spot**2 * deviation) if deviation else 0.0
-    theta = rate * price - (rate - dividend_yield) * spot * delta
+    root, sign = math.sqrt(option.volatile_years), option.sign
+    deviation = max(vol * root, 1e-100)
+    cash, stock = option.strike * math.exp(-rate * years), spot * math.exp(-dividend_yield * years)
+    d1 = (math.log(stock) - math.log(cash)) / deviation + deviation / 2
+    received, paid = sign * stock * _cdf(sign * d1), sign * cash * _cdf(sign * (d1 - deviation))
+    by_deviation = stock * math.exp(-d1 * d1 / 2) / math.sqrt(2 * math.pi)
+    bend = by_deviation / deviation if vol * root else 0.0
     return Exact(
-        price,
-        delta,
-        gamma,
-        vega=by_deviation * math.sqrt(trading_years),
-        rho=-years * option.strike * by_strike,
-        psi=-years * spot * delta,
-        theta=theta - (vol * spot) ** 2 * gamma / 2,
+        price=received - paid,
+        delta=received / spot,
+        gamma=bend / spot / spot,
+        vega=by_deviation * root,
+        rho=years * paid,
+        psi=-years * received,
+        theta=dividend_yield * received - rate * paid - vol**2 * bend / 2,
     )
+
+
+def _cdf(x: float) -> float:
+    return math.erfc(-x / math.sqrt(2)) / 2

@@ -11,6 +11,8 @@ from tickwise_streamer.errors import InputError
 Right = Literal["put", "call"]
 Style = Literal["american", "bermudan", "european"]
 
+_STYLES = get_args(Style)
+
 MAX_CONTRACTS = 20_000
 MAX_YEARS = 50
 MAX_EXERCISE_DATES = 1_000
@@ -38,6 +40,14 @@ class Option(Struct, frozen=True):
     @property
     def sign(self) -> int:
         return 1 if self.right == "call" else -1
+
+    @property
+    def volatile_years(self) -> float:
+        """The time that volatility runs for."""
+        return self.years if self.trading_years is None else self.trading_years
+
+    def payoff(self, spot: float) -> float:
+        return max(0.0, float(self.sign * (spot - self.strike)))
 
 
 class Contract(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -107,8 +117,8 @@ def check_move(move: float) -> None:
 def _check_terms(terms: Option | Contract) -> None:
     if terms.right not in ("put", "call"):
         raise InputError(f"The right is {terms.right!r}. Give put or call.")
-    if terms.style not in (styles := get_args(Style)):
-        raise InputError(f"The style is {terms.style!r}. Give one of {', '.join(styles)}.")
+    if terms.style not in _STYLES:
+        raise InputError(f"The style is {terms.style!r}. Give one of {', '.join(_STYLES)}.")
     if not math.isfinite(terms.strike):
         raise InputError(f"The strike is {terms.strike}. Give a number.")
     if terms.style != "bermudan" and terms.exercise_dates is not None:

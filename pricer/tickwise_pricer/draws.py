@@ -5,24 +5,22 @@ digital shift. The copies are independent, so their spread gives the standard er
 """
 
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tickwise_learner.vector_math import f32, log
-from tickwise_pricer.market import Floats
+from tickwise_pricer.arrays import Doubles, Singles
+from tickwise_pricer.sobol import DIRECTIONS
 from tickwise_streamer.jit import inlined, kernel
 
-Singles = NDArray[np.float32]
 Words = NDArray[np.uint32]
 u32 = np.uint32
 
 REPLICATES = 32
-_SOBOL_DIMENSIONS = 32  # Later ones hold only the path's fine detail, and are hashed.
-_BITS = 24
-_FIRST_UNIFORM = 1 << 20
+_SOBOL_DIMENSIONS = len(DIRECTIONS)  # Later ones hold only fine detail, and are hashed.
+_FIRST_UNIFORM = 1 << 20  # A dimension beyond those of any path's normals.
+_KEYS = 4_294_967_291  # The largest prime in a word.
 
 
 @dataclass(frozen=True)
@@ -33,42 +31,22 @@ class Draws:
     fitting: bool
     first: int
     count: int
-    antithetic: bool
+    antithetic: bool = False
 
     @property
     def key(self) -> int:
-        return (2 * self.seed + self.fitting) % 4_294_967_291
+        return (2 * self.seed + self.fitting) % _KEYS
 
-    def normals(self, lengths: Floats, extra: int = 0) -> Singles:
+    def normals(self, lengths: Doubles, extra: int = 0) -> Singles:
         """A row for each step, filled by a Brownian bridge, and then ``extra`` independent rows."""
         normals = np.empty((len(lengths) + extra, self.count), f32)
-        _fill_normals(normals, lengths, directions(), self.key, self.first, self.antithetic)
+        _fill_normals(normals, lengths, self.key, self.first, self.antithetic)
         return normals
 
     def uniforms(self, steps: int) -> Singles:
         uniforms = np.empty((steps, self.count), f32)
-        _fill_uniforms(uniforms, directions(), self.key, self.first, self.antithetic)
+        _fill_uniforms(uniforms, self.key, self.first, self.antithetic)
         return uniforms
-
-
-@cache
-def directions() -> Words:
-    """Joe and Kuo's direction numbers, from SciPy's table: importing its sampler takes a second."""
-    with (files("scipy") / "stats" / "_sobol_direction_numbers.npz").open("rb") as file:
-        table = np.load(file)
-        polynomials, initial = table["poly"], table["vinit"]
-    rows = [[1] * _BITS]
-    for dimension in range(1, _SOBOL_DIMENSIONS):
-        polynomial = int(polynomials[dimension])
-        degree = polynomial.bit_length() - 1
-        row = initial[dimension, :degree].tolist()
-        while len(row) < _BITS:
-            number = row[-degree]
-            for lag in range(1, degree + 1):
-                number ^= (polynomial >> (degree - lag) & 1) * row[-lag] << lag
-            row.append(number)
-        rows.append(row)
-    return np.array(rows, u32) << np.arange(31, 31 - _BITS, -1, dtype=u32)
 
 
 @inlined
@@ -102,9 +80,7 @@ def _normal(u: f32) -> f32:
 
 
 @kernel
-def _fill_words(
-    words: Words, dimension: int, sobol: Words, key: int, first: int, antithetic: bool
-) -> None:
+def _fill_words(words: Words, dimension: int, key: int, first: int, antithetic: bool) -> None:
     salt = _mix(u32(_mix(u32(key)) + u32(dimension)))
     paired = u32(antithetic)
     if dimension >= _SOBOL_DIMENSIONS:
@@ -124,7 +100,7 @@ def _fill_words(
         gray = np.int64(number ^ (number >> 1))
         changed, bit = gray ^ reached, 0
         while changed >> bit:
-            point = u32(point ^ sobol[dimension, bit] * (changed >> bit & 1))
+            point = u32(point ^ DIRECTIONS[dimension, bit] * (changed >> bit & 1))
             bit += 1
         reached = gray
         mirrored = u32(~point) if index & paired else point
@@ -133,17 +109,17 @@ def _fill_words(
 
 
 @kernel
-def _fill_uniforms(uniforms: Singles, sobol: Words, key: int, first: int, antithetic: bool) -> None:
+def _fill_uniforms(uniforms: Singles, key: int, first: int, antithetic: bool) -> None:
     words = np.empty(uniforms.shape[1], u32)
     for step in range(len(uniforms)):
-        _fill_words(words, _FIRST_UNIFORM + step, sobol, key, first, antithetic)
+        _fill_words(words, _FIRST_UNIFORM + step, key, first, antithetic)
         for i in range(words.size):
             uniforms[step, i] = _uniform(words[i])
 
 
 @kernel
 def _fill_normals(
-    normals: Singles, lengths: Floats, sobol: Words, key: int, first: int, antithetic: bool
+    normals: Singles, lengths: Doubles, key: int, first: int, antithetic: bool
 ) -> None:
     steps, count = len(lengths), normals.shape[1]
     extra = len(normals) - steps
@@ -161,7 +137,7 @@ def _fill_normals(
             spans[queued + 1, 0], spans[queued + 1, 1] = middle, high
             queued += 2
         left, right = normals[low], normals[steps + dimension if dimension < extra else middle]
-        _fill_words(words, dimension, sobol, key, first, antithetic)
+        _fill_words(words, dimension, key, first, antithetic)
         for i in range(count):
             right[i] = _normal(_uniform(words[i]))
         if dimension > extra:

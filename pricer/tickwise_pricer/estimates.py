@@ -1,6 +1,8 @@
 """What a pricing returns, and the message that carries a symbol's chain."""
 
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -12,6 +14,9 @@ from tickwise_pricer.premium import MarketFit
 from tickwise_streamer.errors import InputError
 
 FORMAT = 1
+GREEKS = ("delta", "gamma", "vega", "rho", "psi", "theta")
+NINETY_PERCENT = 1.6449
+"""The half-width of a band, in standard deviations."""
 
 
 class Estimate(Struct, frozen=True, gc=False):
@@ -55,6 +60,21 @@ class Estimate(Struct, frozen=True, gc=False):
     """That of the contract's latest quote, or else of the smile through the others."""
     gap: float | None = None
     """The price at ``market_vol``, less ``price``."""
+
+
+_FIELDS = Estimate.__struct_fields__
+
+
+def to_columns(estimates: Iterable[Estimate]) -> dict[str, Iterable[Any]]:
+    return dict(
+        zip(_FIELDS, zip(*map(msgspec.structs.astuple, estimates), strict=True), strict=True)
+    )
+
+
+def from_columns(columns: Mapping[str, Iterable[Any]]) -> list[Estimate]:
+    """A field with no column is None."""
+    absent = repeat(None)
+    return list(map(Estimate, *(columns.get(name, absent) for name in _FIELDS)))
 
 
 class Chain(Struct, frozen=True, kw_only=True):

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from tickwise_pricer.cases import Case
 from tickwise_pricer.contracts import Contract, Dividend, Event, Option, check_count
 from tickwise_pricer.market import Market
 from tickwise_pricer.models import NGARCH, BlackScholes, Heston
-from tickwise_pricer.paths import PathModel
 from tickwise_streamer import clock
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.tables import Table, read_table
@@ -36,15 +36,6 @@ _MODELS = {
     Heston: ("v0", "kappa", "theta", "sigma", "rho"),
     NGARCH: ("omega", "alpha", "beta", "gamma", "h1"),
 }
-
-
-class Case(NamedTuple):
-    """A row of a table to price."""
-
-    id: str
-    option: Option
-    model: PathModel
-    market: Market
 
 
 def read_contracts(source: Any) -> tuple[Contract, ...]:

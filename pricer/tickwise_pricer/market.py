@@ -7,13 +7,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tickwise_pricer.arrays import Doubles
 from tickwise_pricer.contracts import check_dividend, check_move
 from tickwise_pricer.premium import Premium
 from tickwise_streamer.errors import InputError
 
-Floats = NDArray[np.float64]
 _Points = list[tuple[float, float]]
 
 
@@ -53,11 +52,11 @@ class Market:
                 if not math.isfinite(years):
                     raise InputError(f"A dividend or event is {years} years away. Give a number.")
 
-    def interest(self, years: Floats) -> Floats:
+    def interest(self, years: Doubles) -> Doubles:
         """The log growth of money."""
         return _accrued(self._rates, years)
 
-    def payout(self, years: Floats) -> Floats:
+    def payout(self, years: Doubles) -> Doubles:
         """What the dividend yield takes from the log of the forward."""
         return _accrued(self._yields, years)
 
@@ -88,13 +87,13 @@ def _points(rates: float | Mapping[Any, float]) -> _Points:
     return curve
 
 
-def _accrued(curve: _Points, years: Floats) -> Floats:
+def _accrued(curve: _Points, years: Doubles) -> Doubles:
     """Forward rates are flat between the curve's points."""
     last, rate = curve[-1]
     if len(curve) == 1:
         return rate * years
     times, rates = np.array([(0.0, 0.0), *curve]).T
-    inside: Floats = np.interp(years, times, times * rates)
+    inside: Doubles = np.interp(years, times, times * rates)
     return inside + rate * np.maximum(years - last, 0)
 
 

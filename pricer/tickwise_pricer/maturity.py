@@ -1,29 +1,30 @@
 """Options that expire together: their exercise rules, and their values on any paths."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tickwise_learner.vector_math import f32
 from tickwise_pricer import lsm
+from tickwise_pricer.arrays import Doubles, Flags, Integers, Singles
 from tickwise_pricer.contracts import Option
-from tickwise_pricer.draws import Singles
-from tickwise_pricer.market import Floats, Market
-from tickwise_pricer.paths import Dates, PathModel, Sample, grow
+from tickwise_pricer.dates import Bump, tabulate
+from tickwise_pricer.paths import Course, Dates, Sample, Setup, grow
+from tickwise_pricer.problem import Problem
 from tickwise_pricer.regression import TILE, family
 from tickwise_pricer.rule import RULE_TERMS
-from tickwise_pricer.schedule import Bump, Schedule
-from tickwise_pricer.state import FORECAST_TERMS, Setup
+from tickwise_pricer.schedule import Schedule
+from tickwise_pricer.state import FORECAST_TERMS, MEAN
 
-Rows = NDArray[np.intp] | slice
+Rows = Integers | slice
 Boundary = tuple[tuple[float, float], ...]
 
 UNCHANGED = Bump()
 STILL = 1.5e-4
 """A deviation so small that single precision cannot see a small change of it."""
 _NO_STOPS = np.empty((0, 0), np.bool_)
+_CASH_POOL = 0.04  # The width of a pool of strikes under cash dividends, in their log.
 _FIRST_SPREAD = 0.15  # In deviations to expiry.
 _SMOOTH_FROM = 0.8  # Of the time to expiry.
 
@@ -32,12 +33,11 @@ class Maturity:
     """Prices here are in multiples of ``unit``, the spot."""
 
     def __init__(
-        self, options: list[Option], schedule: Schedule, market: Market, model: PathModel,
-        setup: Setup,
-    ) -> None:  # fmt: skip
+        self, options: list[Option], schedule: Schedule, problem: Problem, setup: Setup
+    ) -> None:
+        model, market, _ = problem
         self.schedule, self._market, self._model, self._setup = schedule, market, model, setup
-        self.bump_scale = model.bump_scale
-        self.unit = market.spot + model.displacement
+        self.bump_scale, self.unit = model.bump_scale, problem.unit
         self.signs = np.array([option.sign for option in options], f32)
         strikes = np.array([option.strike for option in options]) + model.displacement
         self.strikes = (strikes / self.unit).clip(1e-9, 1e9).astype(f32)
@@ -45,15 +45,16 @@ class Maturity:
         self._dates = {UNCHANGED: dates}
         # An option's value scales with spot and strike together, so one rule serves many strikes.
         # Cash flows, which do not scale, leave that true only of strikes that are close.
-        width = 0.04 if dates["drop"].any() else math.inf
+        width = _CASH_POOL if dates["drop"].any() else math.inf
         bands = np.floor(np.log(self.strikes / self.strikes.min()) / width)
         if model.displacement:
             bands = self.strikes
         kinds: dict[tuple[float, float], int] = {}
         keys = zip(self.signs.tolist(), bands.tolist(), strict=True)
-        self._pools = np.array([kinds.setdefault(key, len(kinds)) for key in keys])
+        pools = np.array([kinds.setdefault(key, len(kinds)) for key in keys])
+        self._book = lsm.Book(self.signs, self.strikes, pools)
         self._pool_signs = np.array([sign for sign, _ in kinds], f32)
-        self._fits: dict[Bump, tuple[Floats, Singles]] = {}
+        self._rules: dict[Bump, lsm.Rules] = {}
         self.volatility = math.sqrt(setup.variance)
         """To expiry, without events."""
 
@@ -74,8 +75,7 @@ class Maturity:
     def dates(self, bump: Bump) -> Dates:
         if bump is UNCHANGED:
             return self._base
-        inputs = "volatility", "rate", "dividend_yield", "time"
-        bump = Bump(**{name: self.bump_scale * getattr(bump, name) for name in inputs})
+        bump = bump.of_dates(self.bump_scale)
         if bump not in self._dates:
             self._dates[bump] = self._lay_out(bump)
             # A basis that moved with the bump would drown the change in its own noise.
@@ -97,77 +97,62 @@ class Maturity:
         pools, count = len(self._pool_signs), len(self._base)
         strikes = np.array([self._spread(pool, len(starts) // TILE) for pool in range(pools)], f32)
         for bump in (UNCHANGED, *(bump for bump in bumps if bump.refit)):
-            forecasts = np.zeros((count, FORECAST_TERMS))
-            forecasts[:, -1] = self._base["length_left"]
-            rules = np.zeros((pools, count, RULE_TERMS), f32)
-            lsm.fit(
-                sample, *self._spots(sample, starts, bump), self.dates(bump), self._setup,
-                forecasts, self._pool_signs, strikes, rules, family(basis),
-            )  # fmt: skip
-            self._fits[bump] = forecasts, rules
+            rules = self._rules[bump] = lsm.Rules(
+                np.zeros((count, FORECAST_TERMS)), np.zeros((pools, count, RULE_TERMS), f32)
+            )
+            rules.forecasts[:, MEAN] = self._base["length_left"]
+            course = self._course(sample, starts, bump)
+            lsm.fit(course, self._pool_signs, strikes, family(basis), rules)
         if years := self.schedule.trading_years[-1]:
-            variance_left = self._setup.variance * self._fits[UNCHANGED][0][0, -1]
+            variance_left = self._setup.variance * self._rules[UNCHANGED].forecasts[0, MEAN]
             self.volatility = math.sqrt(variance_left / years)
 
-    def sums(self, sample: Sample, rows: Rows, bump: Bump = UNCHANGED) -> Floats:
+    def sums(self, sample: Sample, rows: Rows, bump: Bump = UNCHANGED) -> Doubles:
         """By contract and replicate: the value of holding, the European value and the exercises."""
-        return self._roll_back(sample, self._spots(sample, self.spot(bump), bump), rows, bump)
+        return self._roll_back(self._course(sample, self.spot(bump), bump), rows, bump)
 
-    def settle(self, hold: Floats, bump: Bump = UNCHANGED) -> Floats:
+    def settle(self, hold: Doubles, bump: Bump = UNCHANGED) -> Doubles:
         """Weigh exercising now against holding: the values, and the chances of exercise."""
-        return lsm.exercise_now(self.dates(bump), self.signs, self.strikes, self.spot(bump), hold)
+        return lsm.exercise_now(self.dates(bump), self._book, self.spot(bump), hold)
 
     def boundaries(self, sample: Sample) -> list[Boundary]:
+        course = self._course(sample, 1.0)
+        return [tuple(self._boundary(course, row)) for row in range(len(self))]
+
+    def _boundary(self, course: Course, row: int) -> Iterator[tuple[float, float]]:
         """On each date that some paths are exercised, the spot that parts as many from the rest."""
-        spots = self._spots(sample, 1.0)
-        found = []
-        for row, sign in enumerate(self.signs):
-            stops = np.zeros(spots[0].shape, np.bool_)
-            self._roll_back(sample, spots, slice(row, row + 1), stops=stops)
-            points = []
-            for years, depth, stopped in zip(
-                self.schedule.years, sign * spots[0], stops, strict=True
-            ):
-                if stopped.any():
-                    # Negative rates can make holding best again, beyond a second boundary.
-                    held = int((~stopped & (depth < np.median(depth[stopped]))).sum())
-                    if held:
-                        spot = sign * np.sort(depth)[held - 1 : held + 1].mean() * self.unit
-                        points.append((float(years), float(spot) - self._model.displacement))
-            found.append(tuple(points))
-        return found
+        sign, stops = self.signs[row], np.zeros(course.spots.shape, np.bool_)
+        self._roll_back(course, slice(row, row + 1), stops=stops)
+        for date in np.flatnonzero(stops.any(axis=1)):
+            depth, stopped = sign * course.spots[date], stops[date]
+            # Negative rates can make holding best again, beyond a second boundary.
+            if held := int((~stopped & (depth < np.median(depth[stopped]))).sum()):
+                spot = sign * np.sort(depth)[held - 1 : held + 1].mean() * self.unit
+                yield float(self.schedule.years[date]), float(spot) - self._model.displacement
 
     def _lay_out(self, bump: Bump) -> Dates:
-        dates = self.schedule.dates(self._market, self._model.displacement, self._setup, bump)
-        # Where variance comes in bursts, exercise between dates adds less. This factor was fitted
-        # so that prices on learned models agree from one grid to another.
-        dates["between"] /= 1 + 0.18 * (self._model.roughness - 1)
-        return dates
+        return tabulate(self.schedule, self._market, self._model, self._setup, bump)
 
-    def _spread(self, pool: int, count: int) -> Floats:
+    def _spread(self, pool: int, count: int) -> Doubles:
         """Strikes across a pool's range, closest together at the money."""
-        strikes, scale = self.strikes[self._pools == pool], 1.5 * self.deviation + 1e-4
+        strikes, scale = self.strikes[self._book.pools == pool], 1.5 * self.deviation + 1e-4
         low, high = (math.atan(math.log(end) / scale) for end in (strikes.min(), strikes.max()))
         return np.exp(scale * np.tan(low + (high - low) / (count - 1) * np.arange(count)))
 
-    def _spots(
-        self, sample: Sample, starts: Singles | float, bump: Bump = UNCHANGED
-    ) -> tuple[Singles, Singles]:
+    def _course(self, sample: Sample, starts: Singles | float, bump: Bump = UNCHANGED) -> Course:
         dates = self.dates(bump)
         spots, growth = np.empty((2, len(dates), sample.normals.shape[1]), f32)
         spots[0] = starts
-        grow(sample, dates, spots, growth)
-        return spots, growth
+        course = Course(sample, dates, self._setup, spots, growth)
+        grow(course)
+        return course
 
     def _roll_back(
-        self, sample: Sample, spots: tuple[Singles, Singles], rows: Rows, bump: Bump = UNCHANGED,
-        stops: NDArray[np.bool_] = _NO_STOPS,
-    ) -> Floats:  # fmt: skip
+        self, course: Course, rows: Rows, bump: Bump = UNCHANGED, stops: Flags = _NO_STOPS
+    ) -> Doubles:
         times = self.schedule.trading_years
         trusted = int(times.searchsorted(_SMOOTH_FROM * times[-1], "right")) - 1
         trusted = trusted if bump.smooth and trusted > 1 else len(times) - 1
-        forecasts, rules = self._fits[bump if bump.refit else UNCHANGED]
-        return lsm.value(
-            sample, *spots, self.dates(bump), self._setup, forecasts, self.signs[rows],
-            self.strikes[rows], rules, self._pools[rows], bump.foresight, trusted, stops,
-        )  # fmt: skip
+        book = lsm.Book(self.signs[rows], self.strikes[rows], self._book.pools[rows])
+        rules = self._rules[bump if bump.refit else UNCHANGED]
+        return lsm.value(course, book, rules, bump.foresight, trusted, stops)

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tickwise_learner.vector_math import f32
+from tickwise_pricer.arrays import Doubles, Singles
 from tickwise_pricer.closed_form import Exact, european
 from tickwise_pricer.contracts import Option
-from tickwise_pricer.draws import Draws, Singles
-from tickwise_pricer.market import Floats, Market
+from tickwise_pricer.draws import Draws
+from tickwise_pricer.market import Market
 from tickwise_pricer.paths import PathModel, Sample
 from tickwise_streamer.errors import InputError
 
@@ -27,7 +28,7 @@ class BlackScholes(PathModel):
         """The closed form, with its Greeks."""
         return european(option, market, self.vol)
 
-    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Sample:
+    def simulate(self, lengths: Doubles, normals: Singles, draws: Draws) -> Sample:
         variance = np.full((len(lengths), 1), self.vol**2, f32)
         return _gaussian(lengths, normals, variance)
 
@@ -47,7 +48,7 @@ class Heston(PathModel):
     def __post_init__(self) -> None:
         _check(self, v0=(0, 25), kappa=(1e-6, 100), theta=(1e-8, 25), sigma=(1e-6, 5), rho=(-1, 1))
 
-    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Sample:
+    def simulate(self, lengths: Doubles, normals: Singles, draws: Draws) -> Sample:
         """Andersen's quadratic-exponential scheme, with its martingale correction."""
         from scipy.special import ndtr, ndtri  # Slow to import, and needed only here.
 
@@ -106,7 +107,7 @@ class NGARCH(PathModel):
     def _persistence(self) -> float:
         return self.beta + self.alpha * (1 + self.gamma**2)
 
-    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Sample:
+    def simulate(self, lengths: Doubles, normals: Singles, draws: Draws) -> Sample:
         """A step of part of a day, or of several, has that much of a day's drift and noise."""
         variance = np.empty((len(lengths), draws.count), f32)
         v = np.full(draws.count, self.h1 * self.days_per_year, f32)
@@ -144,7 +145,7 @@ class Paths(PathModel):
         self._logs = np.log(prices.T / prices[:, 0], order="C").astype(f32)
         self._variances = np.append(0, np.diff(self._logs, axis=0).var(axis=1).cumsum())
 
-    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Sample:
+    def simulate(self, lengths: Doubles, normals: Singles, draws: Draws) -> Sample:
         places = np.append(0, lengths.cumsum()) / self.step_years
         rows = places.round().astype(int)
         if rows[-1] >= len(self._logs) or not np.allclose(places, rows, atol=0.01):
@@ -157,7 +158,7 @@ class Paths(PathModel):
         return Sample(lengths, normals, log_growth, normals, variance, variance)
 
 
-def _gaussian(lengths: Floats, normals: Singles, variance: Singles) -> Sample:
+def _gaussian(lengths: Doubles, normals: Singles, variance: Singles) -> Sample:
     square = variance * lengths.astype(f32)[:, None]
     log_growth = np.sqrt(square) * normals[: len(lengths)]
     log_growth -= square / 2

@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tickwise_learner.vector_math import exp, f32
-from tickwise_pricer.draws import Draws, Singles
-from tickwise_pricer.market import Floats
+from tickwise_pricer.arrays import Doubles, Singles
+from tickwise_pricer.draws import Draws
 from tickwise_streamer.jit import inner_kernel
 
 Dates = NDArray[Any]
-"""Records of ``schedule.DATE``."""
+"""Records of ``dates.DATE``."""
 
 
 class Sample(NamedTuple):
     """Simulated paths, as arrays of steps by paths."""
 
-    lengths: Floats
+    lengths: Doubles
     normals: Singles
     """Those that drove the steps, and then some rows more."""
     log_growth: Singles
@@ -32,6 +32,29 @@ class Sample(NamedTuple):
     """A slower level of variance."""
     news: Singles = np.empty((0, 0), f32)
     """The surprise in the variance to come, for a model where that is not the squared shock."""
+
+
+class Setup(NamedTuple):
+    """What a first look at the paths tells."""
+
+    variance: float
+    """A year's worth, on average. It is the unit of the variance forecast."""
+    own_drift: float
+    by_growth: float
+    by_shock: float
+    """As in ``PathModel.hedging``."""
+
+
+class Course(NamedTuple):
+    """Paths as one maturity sees them."""
+
+    sample: Sample
+    dates: Dates
+    setup: Setup
+    spots: Singles
+    """By date and path, in units of the market's spot."""
+    growth: Singles
+    """From each date to the next, without interest, yield or dividends."""
 
 
 class PathModel(ABC):
@@ -63,19 +86,20 @@ class PathModel(ABC):
         """The size of prices."""
         return spot
 
-    def volatility_error(self, years: Floats) -> Floats | None:
+    def volatility_error(self, years: Doubles) -> Doubles | None:
         """The relative standard error of the volatility to each horizon, if it was learned."""
         return None
 
     @abstractmethod
-    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Sample:
+    def simulate(self, lengths: Doubles, normals: Singles, draws: Draws) -> Sample:
         """Take steps of these lengths, in years, with returns driven by ``normals``, a row each."""
 
 
 @inner_kernel
-def grow(sample: Sample, dates: Dates, spots: Singles, growth: Singles) -> None:
-    """From the first row of ``spots``, fill the others, and the growth that led to each."""
-    count, (lengths, normals, log_growth, _, variance, _, _) = spots.shape[1], sample
+def grow(course: Course) -> None:
+    """From the first row of spots, fill the others, and the growth that led to each."""
+    (lengths, normals, log_growth, _, variance, _, _), dates, _, spots, growth = course
+    count = spots.shape[1]
     for d in range(len(dates) - 1):
         date, spot, later, total = dates[d], spots[d], spots[d + 1], growth[d]
         move, stretch = f32(date.move), f32(date.stretch)

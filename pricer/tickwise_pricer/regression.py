@@ -5,8 +5,7 @@ from functools import cache
 import numpy as np
 
 from tickwise_learner.vector_math import f32
-from tickwise_pricer.draws import Singles
-from tickwise_pricer.market import Floats
+from tickwise_pricer.arrays import Doubles, Singles
 from tickwise_streamer.jit import inner_kernel
 
 TILE = 256
@@ -35,7 +34,7 @@ def family(name: str) -> Singles:
 
 
 @inner_kernel
-def accumulate(gram: Floats, design: Singles, size: int) -> None:
+def accumulate(gram: Doubles, design: Singles, size: int) -> None:
     """Add the products of the first ``size`` rows of a tile, of which the last is the target."""
     for j in range(0, size, 2):
         for k in range(0, j + 2, 4):
@@ -53,7 +52,7 @@ def accumulate(gram: Floats, design: Singles, size: int) -> None:
 
 
 @inner_kernel
-def solve(gram: Floats, size: int, fitted: Floats) -> None:
+def solve(gram: Doubles, size: int, fitted: Doubles) -> None:
     """Fit the target by elimination on the lower triangle, and clear ``gram`` for the next fit.
 
     A slight ridge settles what the paths leave open, as when they are all alike.

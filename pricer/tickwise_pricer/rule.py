@@ -5,11 +5,12 @@ The hedge is Black's too, plus a regression. The regressions are polynomials in 
 measure of moneyness, times the state or times the hedges' gains.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tickwise_learner.vector_math import clip, exp, f32, log
-from tickwise_pricer.draws import Singles
-from tickwise_pricer.market import Floats
+from tickwise_pricer.arrays import Doubles, Singles
 from tickwise_pricer.paths import Dates
 from tickwise_pricer.regression import TERMS, TILE
 from tickwise_pricer.state import (
@@ -38,6 +39,15 @@ STEADY_TERMS = _LEVEL
 _HOLD, _BLACK_DELTA, _Y, CHANCE = ((ROWS + row) * TILE for row in range(4))
 EUROPEAN = TILE
 """Where the flows of the European twin begin."""
+
+
+class Claim(NamedTuple):
+    """A contract on a tile of paths."""
+
+    flows: Singles
+    """Each path's discounted cash flow less its hedge's gains; then the European twin's."""
+    sign: f32
+    strike: f32
 
 
 @inlined
@@ -72,8 +82,9 @@ def _polynomial(rule: Singles, start: int, end: int, y: f32) -> f32:
 
 
 @inner_kernel
-def hedge(tile: Singles, flows: Singles, sign: f32, strike: f32, dates: Dates, d: int) -> None:
+def hedge(tile: Singles, claim: Claim, dates: Dates, d: int) -> None:
     """Take the gains of Black's hedge from the cash flows, and place each path for the rule."""
+    flows, sign, strike = claim
     date, log_strike, discount = dates[d], log(strike), f32(dates[-1].discount)
     exposure, pull = discount * sign * f32(date.drift_left), f32(max(-sign * date.pull, 0))
     # Waiting may cost nothing until well into the money. Then y looks that way, if it is near.
@@ -107,11 +118,10 @@ def hedge(tile: Singles, flows: Singles, sign: f32, strike: f32, dates: Dates, d
 
 @inner_kernel
 def write_design(
-    design: Singles, tile: Singles, flows: Singles, strike: f32, family: Singles, terms: int,
-    per_move: f32,
-) -> None:  # fmt: skip
+    design: Singles, tile: Singles, claim: Claim, family: Singles, terms: int, per_move: f32
+) -> None:
     """A row for each of the rule's terms, and then the target. ``per_move`` scales the hedges."""
-    target = design[terms * TILE :]
+    (flows, _, strike), target = claim, design[terms * TILE :]
     for i in range(TILE):
         y, size = tile[_Y + i], tile[SPOT + i] + strike
         # Paths count for less out of the money, and where the variance is high.
@@ -145,7 +155,7 @@ def write_design(
 
 @inner_kernel
 def write_rule(
-    rules: Singles, d: int, fitted: Floats, family: Singles, per_move: f32, memory: float
+    rules: Singles, d: int, fitted: Doubles, family: Singles, per_move: f32, memory: float
 ) -> None:
     """Turn the fit into coefficients of powers of y. Hedges keep ``memory`` of the next date's."""
     for group in range(len(STARTS) - 1):
@@ -160,8 +170,9 @@ def write_rule(
 
 
 @inner_kernel
-def adjust(tile: Singles, flows: Singles, strike: f32, rule: Singles) -> None:
+def adjust(tile: Singles, claim: Claim, rule: Singles) -> None:
     """Apply the terms that a varying variance adds to the rule."""
+    flows, _, strike = claim
     for i in range(TILE):
         y = tile[_Y + i]
         bell = f32(1) - y * y
@@ -176,14 +187,13 @@ def adjust(tile: Singles, flows: Singles, strike: f32, rule: Singles) -> None:
 
 @inner_kernel
 def decide(
-    tile: Singles, flows: Singles, sign: f32, strike: f32, dates: Dates, d: int, rule: Singles,
-    foresight: bool, trusted: bool,
-) -> f32:  # fmt: skip
+    tile: Singles, claim: Claim, dates: Dates, d: int, rule: Singles, foresight: bool, trusted: bool
+) -> f32:
     """Take the gains of the rule's own hedge from the cash flows. Exercise, and say how often.
 
     With ``foresight`` the flow stands for the value of holding, and if ``trusted`` the reverse.
     """
-    date, exercised = dates[d], f32(0)
+    (flows, sign, strike), date, exercised = claim, dates[d], f32(0)
     discount = sign * f32(date.discount * (date.exercisable and d > 0))
     by_spot, fixed = sign * f32(date.spot_carry), sign * f32(date.cash_carry * strike + date.drops)
     between, reach = f32(date.between), f32(2 * date.deviation)

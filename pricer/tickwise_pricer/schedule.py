@@ -2,79 +2,30 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tickwise_pricer.arrays import Doubles, Flags, Integers
 from tickwise_pricer.contracts import Option
-from tickwise_pricer.market import Floats, Jump, Market
-from tickwise_pricer.paths import Dates, PathModel
-from tickwise_pricer.state import Setup
+from tickwise_pricer.market import Jump, Market
+from tickwise_pricer.paths import PathModel
 
-DATE = np.dtype(
-    [
-        ("step", "i8"),  # The first simulated step after the date.
-        ("exercisable", "i8"),
-        ("discount", "f8"),
-        # From this date to the next:
-        ("length", "f8"),  # Trading years.
-        ("deviation", "f8"),  # Of the return, on average.
-        ("drift", "f8"),  # The growth of the forward.
-        ("drop", "f8"),  # Cash taken from the spot.
-        ("move", "f8"),  # An event's standard deviation,
-        ("event", "i8"),  # and its row of normals.
-        ("stretch", "f8"),  # A factor on the volatility.
-        ("between", "f8"),  # About 1 if exercise is allowed all the while, and else 0.
-        # From this date to expiry:
-        ("length_left", "f8"),
-        ("deviation_left", "f8"),
-        ("drift_left", "f8"),
-        ("drops_left", "f8"),
-        ("events_left", "f8"),  # Variance.
-        ("stretch_left", "f8"),  # On the variance.
-        ("pull", "f8"),  # The log drift, which presses a put's boundary toward the strike.
-        # Waiting for the next exercise date costs a call spot_carry·S + cash_carry·K + drops.
-        ("spot_carry", "f8"),
-        ("cash_carry", "f8"),
-        ("drops", "f8"),
-        ("break_even", "f8"),  # S/K where waiting costs nothing. It places the rule's basis.
-    ]
-)
 _MOST_STEPS = 756  # To one maturity. Further ones are reached by longer steps.
 _INSTANT = 1e-9  # Years. Times closer than this are one.
 _LEAST_DATES, _MOST_DATES = 24, 400
-_WARP = 0.7
-
-
-class Bump(NamedTuple):
-    """A small change of the inputs, for a Greek."""
-
-    spot: float = 0.0
-    """In deviations of the return to expiry."""
-    volatility: float = 0.0
-    """Relative."""
-    rate: float = 0.0
-    dividend_yield: float = 0.0
-    """Both are over the whole life, not a year."""
-    time: float = 0.0
-    """The part that has passed of the time to expiry, or to the first dividend or event."""
-    refit: bool = False
-    """Fit the rules anew, because the change moves the boundary too far for the old ones."""
-    smooth: bool = False
-    """Take the fitted value near expiry, because the payoff's kink would make gamma noisy."""
-    foresight: bool = False
-    """Let each path exercise as best suits it, which gives Rogers's upper bound."""
+_BIAS = 8e-4  # Of an American with the fewest dates, as a part of the spot times the carry.
+_WARP = 0.7  # How much closer than the average the first and last dates lie.
+_OVERRUN = 0.02  # Of a step. A gap this much too long is not worth another.
 
 
 @dataclass(frozen=True)
 class Schedule:
     """A maturity's dates. A dividend or an event lies between two dates of the same time."""
 
-    years: Floats
-    trading_years: Floats
-    steps: NDArray[np.intp]
-    exercisable: NDArray[np.bool_]
+    years: Doubles
+    trading_years: Doubles
+    steps: Integers
+    exercisable: Flags
     american: bool
     jumps: list[tuple[int, float, float, int]]
     """The date before each, its cash, its move, and its row of normals."""
@@ -84,74 +35,6 @@ class Schedule:
         """The time to the first dividend or event, or else to expiry."""
         return float(self.years[self.jumps[0][0] if self.jumps else -1])
 
-    def dates(self, market: Market, displacement: float, setup: Setup, bump: Bump) -> Dates:
-        """All that the kernels need to know of each date, with prices in units of the spot."""
-        dates = np.zeros(len(self.years), DATE)
-        lengths = dates["length"]
-        lengths[:-1] = self.trading_years[1:] - self.trading_years[:-1]
-        stretch = dates["stretch"]
-        stretch[:] = 1 + bump.volatility
-        years, interest = self.years, market.interest(self.years)
-        if bump.time:
-            quiet = np.minimum(years, self.quiet_years)
-            years, interest = (
-                years - bump.time * quiet,
-                interest - bump.time * market.interest(quiet),
-            )
-            stretch[self.years < self.quiet_years] *= math.sqrt(1 - bump.time)
-        lived = self.years / self.years[-1]
-        interest += bump.rate * lived
-        log_forward = interest - market.payout(years) - bump.dividend_yield * lived
-        if not setup.by_growth:
-            log_forward = setup.own_drift * self.trading_years
-        discount, forward = np.exp(-interest), np.exp(log_forward)
-        drift = (forward[1:] / forward[:-1]).astype(np.float32).astype(float)  # As paths take it.
-
-        unit, drops = market.spot + displacement, dates["drop"]
-        if displacement and setup.by_growth:
-            drops[:-1] = displacement / unit * (drift - 1)
-        for date, cash, move, row in self.jumps:
-            drops[date], dates["move"][date], dates["event"][date] = cash / unit, move, row
-            dates["events_left"][: date + 1] += move**2
-        paid = np.zeros(len(years))
-        paid[1:] = (drops[:-1] / forward[1:]).cumsum()
-
-        dates["step"], dates["exercisable"], dates["discount"] = (
-            self.steps,
-            self.exercisable,
-            discount,
-        )
-        # Paths that keep their own drift must not have it stretched with the volatility.
-        regained = (stretch / (1 + bump.volatility)) ** 2 - stretch
-        dates["drift"][:-1] = drift if setup.by_growth else drift ** regained[:-1]
-        dates["length_left"] = left = self.trading_years[-1] - self.trading_years
-        dates["deviation_left"] = np.sqrt(setup.variance * left)
-        dates["drift_left"] = forward[-1] / forward
-        dates["drops_left"] = forward[-1] * (paid[-1] - paid)
-        dates["stretch_left"] = (stretch**2 * lengths)[::-1].cumsum()[::-1] / (left + 1e-30)
-        dates["pull"] = (log_forward[-1] - log_forward) * (not displacement)
-        dates["deviation"] = deviation = np.sqrt(setup.variance * lengths)
-        if self.american:
-            # The rule's allowance for exercise between dates takes the boundary as still, and the
-            # spot as without drift. These factors for both were fitted to exact prices.
-            spread, pace = deviation[:-1] + 1e-12, abs(drift - 1 - drops[:-1])
-            nearness = 1.14 + 2.1 * lengths[:-1] / (left[:-1] + 1e-30)
-            escape = 1 + 8.5 * pace / (spread + 12 * pace)
-            dates["between"][:-1] = nearness * (1 + 0.27 * spread) / escape
-        chances = np.flatnonzero(self.exercisable)
-        later = chances[chances.searchsorted(np.arange(1, len(years)))]
-        worth = discount[later] * forward[later]
-        dates["spot_carry"][:-1] = discount[:-1] - worth / forward[:-1]
-        dates["cash_carry"][:-1] = discount[later] - discount[:-1]
-        dates["drops"][:-1] = worth * (paid[later] - paid[:-1])
-        with np.errstate(all="ignore"):
-            dates["break_even"] = -dates["cash_carry"] / dates["spot_carry"]
-        return dates
-
-
-def trading_years(option: Option) -> float:
-    return option.years if option.trading_years is None else option.trading_years
-
 
 def date_count(option: Option, market: Market, precision: float) -> int:
     """Enough that an American's bias, which falls as their power 1.5, is within ``precision``.
@@ -160,17 +43,15 @@ def date_count(option: Option, market: Market, precision: float) -> int:
     """
     if option.exercise_dates:
         return int(option.exercise_dates * math.ceil(_LEAST_DATES / option.exercise_dates))
-    carry = (
-        max(abs(market.zero_rate(option.years)), abs(market.zero_yield(option.years)))
-        * option.years
-    )
-    bias = 8e-4 * carry * (option.style == "american")  # With the fewest, as a part of the spot.
+    rate, dividend_yield = market.zero_rate(option.years), market.zero_yield(option.years)
+    carry = max(abs(rate), abs(dividend_yield)) * option.years
+    bias = _BIAS * carry * (option.style == "american")
     return min(round(_LEAST_DATES * max(bias / precision, 1) ** (2 / 3)), _MOST_DATES)
 
 
 def plan(
     options: list[Option], market: Market, model: PathModel, precision: float
-) -> tuple[Floats, list[Schedule]]:
+) -> tuple[Doubles, list[Schedule]]:
     """The lengths of the steps that serve all these maturities, and a schedule for each."""
     outlines = [
         _Outline(option, market, date_count(option, market, precision)) for option in options
@@ -183,12 +64,20 @@ def plan(
     if len(times) == 1:
         times = np.array([0, 2 * _INSTANT])  # No trading time: a step that no date uses.
     if model.step_years < math.inf:
-        expiries = np.sort([trading_years(option) for option in options] + [times[-1]])
+        expiries = np.sort([option.volatile_years for option in options] + [times[-1]])
         served = expiries[expiries.searchsorted(times[1:] - _INSTANT)]
-        longest = np.maximum(model.step_years, served / _MOST_STEPS * (model.paths == math.inf))
-        counts = np.append(0, np.ceil(np.diff(times) / longest - 0.02).clip(1).cumsum())
-        times = np.interp(np.arange(counts[-1] + 1), counts, times)
+        times, _ = subdivide(times, served, model)
     return times[1:] - times[:-1], [outline.on(times) for outline in outlines]
+
+
+def subdivide(times: Doubles, horizons: Doubles, model: PathModel) -> tuple[Doubles, Integers]:
+    """Cut each gap into steps that suit the model and the horizon that the gap leads to.
+
+    Returns the new times, and the places of the old ones among them.
+    """
+    longest = np.maximum(model.step_years, horizons / _MOST_STEPS * (model.paths == math.inf))
+    places = np.append(0, np.ceil(np.diff(times) / longest - _OVERRUN).clip(1).cumsum())
+    return np.interp(np.arange(places[-1] + 1), places, times), places.astype(np.int64)
 
 
 class _Outline:
@@ -196,7 +85,7 @@ class _Outline:
 
     def __init__(self, option: Option, market: Market, count: int) -> None:
         self.option = option
-        span = trading_years(option)
+        span = option.volatile_years
         dividends = [(Jump(*each), None) for each in market.dividends]
         events = [(Jump(*each), row) for row, each in enumerate(market.events)]
         self.jumps = sorted(
@@ -223,7 +112,7 @@ class _Outline:
             # Closer together at the start, where the spot is known, and at the payoff's kink.
             self.wanted = span * (part - _WARP / (2 * np.pi) * np.sin(2 * np.pi * part))
 
-    def on(self, times: Floats) -> Schedule:
+    def on(self, times: Doubles) -> Schedule:
         """Move the wanted dates to the nearest of the simulated ``times``."""
         middles = (times[1:] + times[:-1]) / 2
         fixed = middles.searchsorted(self.trading)

@@ -1,9 +1,10 @@
 """What to price and how exactly."""
 
 import math
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, ValidationError, convert
 
 from tickwise_pricer.contracts import Contract, Dividend, Event, check_count
 from tickwise_pricer.premium import Premium
@@ -11,6 +12,21 @@ from tickwise_streamer.errors import InputError
 
 Basis = Literal["chebyshev", "laguerre", "hermite", "monomial"]
 Measure = Literal["risk-neutral", "physical"]
+
+
+Settings = TypeVar("Settings", bound=Struct)
+
+
+def from_keywords(kind: type[Settings], given: Mapping[str, Any]) -> Settings:
+    """Check names, types and ranges, which a struct's constructor does not."""
+    plain = {
+        name: value.item() if hasattr(value, "ndim") and not value.ndim else value
+        for name, value in given.items()
+    }
+    try:
+        return convert(plain, kind)
+    except ValidationError as error:
+        raise InputError(f"Bad setting: {str(error).rstrip('.')}.") from None
 
 
 def _from_file(description: str, reader: str) -> Meta:

@@ -1,13 +1,10 @@
 """What all strikes share on a date: each path's state, and the martingale moves that follow."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from tickwise_learner.vector_math import f32, log
-from tickwise_pricer.draws import Singles
-from tickwise_pricer.market import Floats
-from tickwise_pricer.paths import Dates, Sample
+from tickwise_pricer.arrays import Doubles, Singles
+from tickwise_pricer.paths import Course
 from tickwise_pricer.regression import TILE, accumulate, solve
 from tickwise_streamer.jit import inlined, inner_kernel
 
@@ -21,27 +18,16 @@ DELTA, GAMMA, VEGA, VANNA = (row * TILE for row in range(8, 12))
 _ONE, _VARIANCE, _OUTLOOK, _NEWS = (row * TILE for row in range(12, 16))
 _LEFT, _REALISED = 17 * TILE, 18 * TILE
 ROWS = 19
-FORECAST_TERMS = 6
+# A forecast's coefficients, and last the mean of what it forecasts.
+_BASE, _BY_VARIANCE, _BY_OUTLOOK, _BY_SIZE, _BY_SIGN, MEAN, FORECAST_TERMS = range(7)
 _FADING = 0.03  # News counts for less where the variance is many times the usual: it will not last.
 
 
-class Setup(NamedTuple):
-    """What a first look at the paths tells."""
-
-    variance: float
-    """A year's worth, on average. It is the unit of the variance forecast."""
-    own_drift: float
-    by_growth: float
-    by_shock: float
-    """As in ``PathModel.hedging``."""
-
-
 @inner_kernel
-def gather(
-    tile: Singles, first: int, sample: Sample, dates: Dates, d: int, unit: float, forecast: Floats
-) -> None:
+def gather(tile: Singles, course: Course, first: int, d: int, forecast: Doubles) -> None:
     """Sum the steps from date ``d`` to the next, and the news in them as ``forecast`` weighs it."""
-    date, (lengths, normals, _, shock, variance, outlook, news) = dates[d], sample
+    lengths, normals, _, shock, variance, outlook, news = course.sample
+    date, unit = course.dates[d], course.setup.variance
     events, move, varies = normals[date.event, first:], f32(date.move), variance.shape[1] > 1
     for i in range(TILE):
         tile[DELTA + i], tile[_REALISED + i] = move * events[i], move * move
@@ -51,7 +37,7 @@ def gather(
         for i in range(TILE):
             tile[_ONE + i], tile[VEGA + i], tile[VANNA + i] = 1, 0, 0
             tile[_VARIANCE + i], tile[_OUTLOOK + i] = now[i] / f32(unit), slow[i] / f32(unit)
-    for step in range(date.step, dates[d + 1].step):
+    for step in range(date.step, course.dates[d + 1].step):
         shocks, length = shock[step, first:], f32(lengths[step] * date.stretch**2)
         if not varies:
             square = variance[step, 0] * length
@@ -62,7 +48,7 @@ def gather(
         now, own_news, fading = variance[step, first:], len(news) > 0, f32(_FADING / unit)
         surprises = news[step, first:] if own_news else shocks
         share = lengths[step] / date.length / unit
-        by_size, by_sign = f32(share * forecast[3]), f32(share * forecast[4])
+        by_size, by_sign = f32(share * forecast[_BY_SIZE]), f32(share * forecast[_BY_SIGN])
         for i in range(TILE):
             z, v = shocks[i], now[i]
             size = surprises[i] if own_news else v * (z * z - f32(1))
@@ -75,26 +61,24 @@ def gather(
 
 
 @inner_kernel
-def fit_forecast(
-    tiles: Singles, sample: Sample, dates: Dates, d: int, unit: float, gram: Floats,
-    forecast: Floats,
-) -> None:  # fmt: skip
+def fit_forecast(tiles: Singles, course: Course, d: int, gram: Doubles, forecast: Doubles) -> None:
     """Regress the variance to expiry on the state and the news, given the next date's fit."""
-    mean, event = 0.0, f32(dates[d].move ** 2)
+    date, unit = course.dates[d], course.setup.variance
+    mean, event = 0.0, f32(date.move**2)
     for t in range(len(tiles)):
         tile = tiles[t]
         for kind in range(2):
-            forecast[3], forecast[4] = kind == 0, kind == 1
-            gather(tile, t * TILE, sample, dates, d, unit, forecast)
+            forecast[_BY_SIZE], forecast[_BY_SIGN] = kind == 0, kind == 1
+            gather(tile, course, t * TILE, d, forecast)
             news = tile[_NEWS + kind * TILE :]
             for i in range(TILE):
                 news[i] = tile[VEGA + i]
         for i in range(TILE):
-            tile[_LEFT + i] += (tile[_REALISED + i] - event) / f32(unit * dates[d].stretch ** 2)
+            tile[_LEFT + i] += (tile[_REALISED + i] - event) / f32(unit * date.stretch**2)
             mean += tile[_LEFT + i]
         accumulate(gram, tile[_ONE:], FORECAST_TERMS)
     solve(gram, FORECAST_TERMS, forecast)
-    forecast[-1] = mean / (len(tiles) * TILE)
+    forecast[MEAN] = mean / (len(tiles) * TILE)
 
 
 @inlined
@@ -103,18 +87,17 @@ def _contrast(a: f32, b: f32) -> f32:
 
 
 @inner_kernel
-def describe(
-    tile: Singles, spots: Singles, growth: Singles, dates: Dates, d: int, setup: Setup,
-    forecast: Floats, varies: bool,
-) -> None:  # fmt: skip
+def describe(tile: Singles, course: Course, first: int, d: int, forecast: Doubles) -> None:
     """Fill the rows that contracts read, once ``gather`` has run."""
-    date, mean = dates[d], f32(forecast[-1])
+    date, setup, mean = course.dates[d], course.setup, f32(forecast[MEAN])
+    spots, growth = course.spots[d, first:], course.growth[d, first:]
     scale, events = f32(setup.variance * date.stretch_left), f32(date.events_left + 1e-12)
     by_growth, by_shock = f32(setup.by_growth), f32(setup.by_shock)
     for i in range(TILE):
         tile[DEVIATION + i] = mean
-    if varies:
-        base, by_variance, by_outlook = f32(forecast[0]), f32(forecast[1]), f32(forecast[2])
+    if course.sample.variance.shape[1] > 1:
+        base = f32(forecast[_BASE])
+        by_variance, by_outlook = f32(forecast[_BY_VARIANCE]), f32(forecast[_BY_OUTLOOK])
         for i in range(TILE):
             left = base + by_variance * tile[_VARIANCE + i] + by_outlook * tile[_OUTLOOK + i]
             tile[DEVIATION + i] = tile[_LEFT + i] = left = max(left, f32(0.05) * mean)

@@ -4,26 +4,25 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tickwise_pricer.arrays import Doubles, Flags, Integers
+from tickwise_pricer.dates import Bump
 from tickwise_pricer.draws import REPLICATES
-from tickwise_pricer.market import Floats
 from tickwise_pricer.maturity import UNCHANGED, Maturity
 from tickwise_pricer.paths import Sample
-from tickwise_pricer.schedule import Bump
 
 
 class Values(NamedTuple):
     """By contract, in multiples of the spot."""
 
-    price: Floats
-    stderr: Floats
-    premium: Floats
-    exercise_now: NDArray[np.bool_]
-    paths: NDArray[np.int64]
-    converged: NDArray[np.bool_]
-    changes: dict[Bump, Floats]
-    slack: Floats
+    price: Doubles
+    stderr: Doubles
+    premium: Doubles
+    exercise_now: Flags
+    paths: Integers
+    converged: Flags
+    changes: dict[Bump, Doubles]
+    slack: Doubles
     """The price less the payoff, or infinity where exercising now is out of the question."""
 
 
@@ -35,25 +34,26 @@ class Tally:
         self._sums = np.zeros((len(maturity), 3, REPLICATES))
         self._changes = np.zeros((len(bumps), len(maturity)))
         self._paths, self._bumped_paths = np.zeros((2, len(maturity)), np.int64)
+        self._hold, self._price, self._chance, self._stderr = np.zeros((4, len(maturity)))
 
     @property
     def cost(self) -> int:
         """Of one more path, in contract-dates."""
         return len(self._maturity.schedule.years) * (self.rows.size + 1)
 
-    def measure(self, sample: Sample, is_bumped: bool) -> Floats:
+    def measure(self, sample: Sample, is_bumped: bool) -> Doubles:
         """Safe on any thread: it changes nothing."""
         bumps = [UNCHANGED, *self._bumps] if is_bumped else [UNCHANGED]
         return np.array([self._maturity.sums(sample, self.rows, bump) for bump in bumps])
 
-    def add(self, sums: Floats, paths: int) -> None:
+    def add(self, sums: Doubles, paths: int) -> None:
         self._sums[self.rows] += sums[0]
         self._paths[self.rows] += paths
         if len(sums) > 1:
             self._changes[:, self.rows] += (sums[1:, :, 0] - sums[0, :, 0]).sum(axis=2)
             self._bumped_paths[self.rows] += paths
 
-    def review(self) -> Floats:
+    def review(self) -> Doubles:
         """Close the contracts that are exact enough. Give every error, in tolerances."""
         means = self._sums[:, 0] * (REPLICATES / self._paths[:, None])
         self._hold = means.sum(axis=1) / REPLICATES
@@ -61,7 +61,7 @@ class Tally:
         squares = ((means - self._hold[:, None]) ** 2).sum(axis=1)
         self._stderr = (1 - self._chance) * np.sqrt(squares / (REPLICATES * (REPLICATES - 1)))
         self.rows = self.rows[self._stderr[self.rows] > self._tolerance]
-        errors: Floats = self._stderr / self._tolerance
+        errors: Doubles = self._stderr / self._tolerance
         return errors
 
     def values(self, is_settled: bool) -> Values:
@@ -77,6 +77,12 @@ class Tally:
         payoffs = self._maturity.signs * (1 - self._maturity.strikes.astype(float))
         slack = np.where(self._chance > 0, (self._price - payoffs) * (self._chance < 1), np.inf)
         return Values(
-            self._price, self._stderr, premium, self._chance == 1, self._paths, converged, changes,
-            slack,
-        )  # fmt: skip
+            price=self._price,
+            stderr=self._stderr,
+            premium=premium,
+            exercise_now=self._chance == 1,
+            paths=self._paths,
+            converged=converged,
+            changes=changes,
+            slack=slack,
+        )

@@ -73,7 +73,7 @@ def test_the_fit_recovers_the_premium_that_made_the_quotes(gbm_forecast):
         each.price for each in price_quotes(rows, board, gbm_forecast, market, Method(seed=9))
     ]
     rows["mid_vol"] = board.vols(np.array(prices), rows)
-    fit = fit_premium(gbm_forecast, board, board.market())
+    fit = fit_premium(gbm_forecast, board, board.market(), Method())
     assert fit.rmse < 0.0015
     assert fit.premium.level == pytest.approx(truth.level, abs=0.1)
     assert fit.premium.front_skew == pytest.approx(truth.front_skew, abs=0.25)

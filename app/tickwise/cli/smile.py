@@ -15,9 +15,9 @@ from tickwise_pricer.smile.settings import SearchSettings
 from tickwise_streamer.errors import InputError
 
 if TYPE_CHECKING:
+    from tickwise_pricer.arrays import Doubles
     from tickwise_pricer.smile.front import Front
     from tickwise_pricer.smile.surface import Surface
-    from tickwise_pricer.smile.tape import Doubles
 
 _PICTURES = (".png", ".svg", ".pdf")
 

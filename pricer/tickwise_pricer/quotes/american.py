@@ -8,13 +8,11 @@ performance American option pricing". Time is in units of the maturity, so ``int
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tickwise_learner.vector_math import exp, f32, log, normal_cdf
+from tickwise_pricer.arrays import Singles
 from tickwise_pricer.quotes.european import implied_deviation, put_value
 from tickwise_streamer.jit import inner_kernel
-
-Singles = NDArray[np.float32]
 
 _NODES, _POINTS, _PRICE_POINTS = 8, 16, 64
 _PRICE = _NODES * _POINTS  # Where the price's points start, after those of the nodes.

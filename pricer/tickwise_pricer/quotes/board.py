@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tickwise_pricer.market import Floats, Market
+from tickwise_pricer.arrays import Doubles, Flags, Integers
+from tickwise_pricer.market import Market
 from tickwise_pricer.quotes.cash import Cash, Dividends
 from tickwise_pricer.quotes.chain import Quotes
 from tickwise_pricer.quotes.implied import implied_vol, value_at
@@ -46,32 +47,32 @@ class Board:
     notices: list[str]
 
     @cached_property
-    def outside(self) -> NDArray[np.bool_]:
+    def outside(self) -> Flags:
         """Which quotes are out of the money, and have a volatility."""
         rows = self.rows
         is_out = (rows["strike"] >= rows["forward"]) == (rows["sign"] > 0)
         return np.asarray(is_out & (rows["mid_vol"] > 0))
 
     @cached_property
-    def in_term(self) -> NDArray[np.bool_]:
+    def in_term(self) -> Flags:
         """Which expire in a week to 2.1 years; or all, if none does."""
         years = self.rows["years"]
         within = (years > _CORE_YEARS[0] - 1e-3) & (years <= _CORE_YEARS[1])
         return np.asarray(within | ~within.any())
 
     @cached_property
-    def core(self) -> NDArray[np.bool_]:
+    def core(self) -> Flags:
         """Of those outside the money and in term, the ones with a delta of 0.05 or more."""
         rows = self.rows
         deviation = rows["mid_vol"] * np.sqrt(rows["years"])
         d1 = np.log(rows["forward"] / rows["strike"]) / deviation + deviation / 2
         return np.asarray(self.outside & self.in_term & (abs(d1) <= _CORE_D1))
 
-    def vols(self, prices: Floats, rows: Rows) -> Floats:
+    def vols(self, prices: Doubles, rows: Rows) -> Doubles:
         """The volatilities that give these prices for these rows."""
         return implied_vol(prices - rows["capture"], *self._terms(rows)).vol
 
-    def prices(self, vols: Floats, rows: Rows) -> Floats:
+    def prices(self, vols: Doubles, rows: Rows) -> Doubles:
         return np.asarray(value_at(vols, *self._terms(rows)) + rows["capture"])
 
     def curve(self, column: str, now: int | None = None) -> dict[str, float]:
@@ -170,7 +171,7 @@ def _usable(quotes: Quotes, time: int) -> tuple[Rows, Counter[str]]:
     return rows[reasons == ""], Counter(reasons[reasons != ""].tolist())
 
 
-def _firsts(rows: Rows) -> NDArray[np.intp]:
+def _firsts(rows: Rows) -> Integers:
     return np.unique(rows["expiry"], return_index=True)[1]
 
 

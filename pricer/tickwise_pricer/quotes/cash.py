@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tickwise_pricer.market import Floats
+from tickwise_pricer.arrays import Doubles
 from tickwise_pricer.quotes.implied import value_at
 
 Dividends = Sequence[Sequence[float]]
@@ -29,7 +29,7 @@ class Cash:
         """From the forward."""
         return float(sum(amount * np.exp(rate * (self.years - at)) for at, amount in self.paid))
 
-    def capture(self, vols: Floats, strikes: Floats, rate: float, forward: float) -> Floats:
+    def capture(self, vols: Doubles, strikes: Doubles, rate: float, forward: float) -> Doubles:
         """What calls gain by exercise just before the last ex-date, as in Roll's model."""
         if not self.paid:
             return np.zeros(len(strikes))

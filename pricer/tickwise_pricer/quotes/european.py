@@ -2,6 +2,7 @@
 
 import math
 
+from tickwise_pricer.arrays import Doubles
 from tickwise_streamer.jit import exact_kernel
 
 _ROOT_HALF, _DENSITY = math.sqrt(0.5), 1 / math.sqrt(2 * math.pi)
@@ -13,6 +14,14 @@ def put_value(forward: float, deviation: float) -> float:
     """Undiscounted, for a strike of 1."""
     d1 = math.log(forward) / deviation + deviation / 2
     return (math.erfc((d1 - deviation) * _ROOT_HALF) - forward * math.erfc(d1 * _ROOT_HALF)) / 2
+
+
+@exact_kernel
+def put_values(forwards: Doubles, deviations: Doubles, values: Doubles) -> None:
+    """Fill a row of ``values`` for each deviation."""
+    for row in range(len(deviations)):
+        for i in range(len(forwards)):
+            values[row, i] = put_value(forwards[i], deviations[row])
 
 
 @exact_kernel

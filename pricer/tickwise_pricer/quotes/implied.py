@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tickwise_pricer.market import Floats
-from tickwise_pricer.quotes.american import Singles, american_deviation, american_value, workspace
+from tickwise_pricer.arrays import Doubles, Singles
+from tickwise_pricer.quotes.american import american_deviation, american_value, workspace
 from tickwise_pricer.quotes.european import implied_deviation, put_value
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.jit import exact_kernel
@@ -26,7 +26,7 @@ _ROUNDING = 4e-16
 
 
 class Implied(NamedTuple):
-    vol: Floats
+    vol: Doubles
     """NaN where there is none."""
     code: NDArray[np.uint8]
     """Indexes ``REASONS``."""
@@ -38,9 +38,15 @@ class Implied(NamedTuple):
 
 
 def implied_vol(
-    price: ArrayLike, right: ArrayLike, strike: ArrayLike, years: ArrayLike, spot: ArrayLike,
-    rate: ArrayLike = 0.0, dividend_yield: ArrayLike = 0.0, american: ArrayLike = False,
-) -> Implied:  # fmt: skip
+    price: ArrayLike,
+    right: ArrayLike,
+    strike: ArrayLike,
+    years: ArrayLike,
+    spot: ArrayLike,
+    rate: ArrayLike = 0.0,
+    dividend_yield: ArrayLike = 0.0,
+    american: ArrayLike = False,
+) -> Implied:
     """The Black-Scholes volatility that gives each price. Arguments broadcast.
 
     ``right`` is "call" or "put", or else 1 or -1.
@@ -55,9 +61,15 @@ def implied_vol(
 
 
 def value_at(
-    vol: ArrayLike, right: ArrayLike, strike: ArrayLike, years: ArrayLike, spot: ArrayLike,
-    rate: ArrayLike = 0.0, dividend_yield: ArrayLike = 0.0, american: ArrayLike = False,
-) -> Floats:  # fmt: skip
+    vol: ArrayLike,
+    right: ArrayLike,
+    strike: ArrayLike,
+    years: ArrayLike,
+    spot: ArrayLike,
+    rate: ArrayLike = 0.0,
+    dividend_yield: ArrayLike = 0.0,
+    american: ArrayLike = False,
+) -> Doubles:
     """The reverse of ``implied_vol``."""
     inputs = _stacked(vol, right, strike, years, spot, rate, dividend_yield, american)
     values = np.full(inputs.shape[1:], np.nan)
@@ -65,7 +77,7 @@ def value_at(
     return values
 
 
-def _stacked(first: ArrayLike, right: ArrayLike, *others: ArrayLike) -> Floats:
+def _stacked(first: ArrayLike, right: ArrayLike, *others: ArrayLike) -> Doubles:
     sign = np.asarray(right)
     if sign.dtype.kind in "OU":
         sign = (sign == "call") * 1 - (sign == "put")
@@ -76,7 +88,7 @@ def _stacked(first: ArrayLike, right: ArrayLike, *others: ArrayLike) -> Floats:
 
 
 @exact_kernel
-def _as_put(inputs: Floats, i: int) -> tuple[float, float, float, float, bool]:
+def _as_put(inputs: Doubles, i: int) -> tuple[float, float, float, float, bool]:
     """Spot, strike, interest and payout; and whether early exercise can pay."""
     strike, years, spot = inputs[2, i], inputs[3, i], inputs[4, i]
     interest, payout = inputs[5, i] * years, inputs[6, i] * years
@@ -86,7 +98,7 @@ def _as_put(inputs: Floats, i: int) -> tuple[float, float, float, float, bool]:
 
 
 @exact_kernel
-def _value(inputs: Floats, work: Singles, values: Floats) -> None:
+def _value(inputs: Doubles, work: Singles, values: Doubles) -> None:
     for i in range(len(values)):
         spot, strike, interest, payout, is_early = _as_put(inputs, i)
         deviation = inputs[0, i] * math.sqrt(inputs[3, i])
@@ -98,7 +110,7 @@ def _value(inputs: Floats, work: Singles, values: Floats) -> None:
 
 
 @exact_kernel
-def _invert(inputs: Floats, work: Singles, vols: Floats, codes: NDArray[np.uint8]) -> None:
+def _invert(inputs: Doubles, work: Singles, vols: Doubles, codes: NDArray[np.uint8]) -> None:
     for i in range(len(vols)):
         price, sign, years = inputs[0, i], inputs[1, i], inputs[3, i]
         spot, strike, interest, payout, is_early = _as_put(inputs, i)

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tickwise_pricer.market import Floats
+from tickwise_pricer.arrays import Doubles, Integers
 from tickwise_pricer.quotes.cash import Cash
 from tickwise_pricer.quotes.implied import implied_vol, value_at
 
@@ -24,13 +23,13 @@ class Pairs:
     """The strikes of one expiry at which both rights are quoted."""
 
     years: float
-    strikes: Floats
-    prices: Floats
+    strikes: Doubles
+    prices: Doubles
     """A row of calls' mids, and one of puts'."""
-    spreads: Floats
+    spreads: Doubles
     cash: Cash
 
-    def __getitem__(self, rows: NDArray[np.intp]) -> "Pairs":
+    def __getitem__(self, rows: Integers) -> "Pairs":
         strikes, prices, spreads = self.strikes[rows], self.prices[:, rows], self.spreads[rows]
         return replace(self, strikes=strikes, prices=prices, spreads=spreads)
 
@@ -67,12 +66,12 @@ class Carry:
     """``rates`` and ``forwards`` go by expiry."""
 
     spot: float
-    rates: Floats
-    forwards: Floats
+    rates: Doubles
+    forwards: Doubles
 
 
 def carry(
-    expiries: list[Pairs], american: bool, spot: float | None, rates: Floats | None
+    expiries: list[Pairs], american: bool, spot: float | None, rates: Doubles | None
 ) -> Carry | None:
     """``expiries`` rise. None if no rates are given and the quotes do not tell them."""
     near = [pairs.nearest() for pairs in expiries]
@@ -104,7 +103,7 @@ def _lower(pairs: Pairs, forward: float) -> Pairs:
     return pairs[np.arange(0, count, -(-count // _FOR_SLOPE))]
 
 
-def _carry(near: list[Pairs], rates: Floats | None, spot: float | None) -> Carry | None:
+def _carry(near: list[Pairs], rates: Doubles | None, spot: float | None) -> Carry | None:
     if rates is None:
         return None
     forwards = np.array([pairs.forward(rate) for pairs, rate in zip(near, rates, strict=True)])
@@ -117,7 +116,7 @@ def _carry(near: list[Pairs], rates: Floats | None, spot: float | None) -> Carry
     return Carry(float(whole[0] * np.exp(-pace * near[0].years)), rates, forwards)
 
 
-def _rates(expiries: list[Pairs], american: bool) -> Floats | None:
+def _rates(expiries: list[Pairs], american: bool) -> Doubles | None:
     """A straight line through each expiry's own rate, or a constant if they span little time."""
     years = np.array([pairs.years for pairs in expiries])
     if american:
@@ -133,7 +132,7 @@ def _rates(expiries: list[Pairs], american: bool) -> Floats | None:
     return curve if np.all(abs(curve) < 0.5) else None
 
 
-def _robust_line(x: Floats, y: Floats, errors: Floats) -> tuple[Floats, Floats]:
+def _robust_line(x: Doubles, y: Doubles, errors: Doubles) -> tuple[Doubles, Doubles]:
     """Intercept and slope, by least squares reweighted to ignore outliers; and their covariance."""
     design, targets = np.array([1 / errors, x / errors]), y / errors
     weights = np.ones(len(x))

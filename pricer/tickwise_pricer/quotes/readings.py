@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tickwise_pricer.arrays import Doubles
 from tickwise_pricer.contracts import Option
-from tickwise_pricer.market import Floats, Market
+from tickwise_pricer.market import Market
 from tickwise_pricer.quotes.implied import implied_vol, value_at
 
 
@@ -16,7 +17,7 @@ class Readings:
     less ``premiums``, on the spot less the dividends' present value.
     """
 
-    def __init__(self, options: Sequence[Option], market: Market, premiums: Floats) -> None:
+    def __init__(self, options: Sequence[Option], market: Market, premiums: Doubles) -> None:
         years = np.array([option.years for option in options], float)
         self._cash = np.zeros(len(options))
         for at, amount, *_ in market.dividends:
@@ -32,14 +33,14 @@ class Readings:
         spans = np.maximum(years, 1e-12)
         self._carry = market.interest(spans) / spans, market.payout(spans) / spans, american
 
-    def vols(self, prices: Floats, spot: float) -> Floats:
+    def vols(self, prices: Doubles, spot: float) -> Doubles:
         prices = prices - self._premiums
         return implied_vol(prices, *self._terms, spot - self._cash, *self._carry).vol
 
-    def prices(self, vols: Floats, spot: float) -> Floats:
+    def prices(self, vols: Doubles, spot: float) -> Doubles:
         return value_at(vols, *self._terms, spot - self._cash, *self._carry) + self._premiums
 
 
-def optional(values: Floats) -> list[float | None]:
+def optional(values: Doubles) -> list[float | None]:
     """With None for NaN, as messages have it."""
     return [value if value == value else None for value in values.tolist()]

@@ -8,9 +8,9 @@ import numpy as np
 
 from tickwise_learner.forecast import Forecast
 from tickwise_learner.vector_math import clip, exp, f32, log
-from tickwise_pricer.draws import Draws, Singles
+from tickwise_pricer.arrays import Doubles, Singles
+from tickwise_pricer.draws import Draws
 from tickwise_pricer.learned import Learned
-from tickwise_pricer.market import Floats
 from tickwise_pricer.paths import Sample
 from tickwise_pricer.premium import Premium
 from tickwise_streamer.jit import inlined, kernel
@@ -31,15 +31,15 @@ class RiskNeutral(Learned):
     def __init__(self, forecast: Forecast, spot: float, years: float, premium: Premium) -> None:
         super().__init__(forecast, spot, years, physical=False)
         self._premium = premium
-        self._expected: dict[bytes, Floats] = {}
+        self._expected: dict[bytes, Doubles] = {}
 
-    def simulate(self, lengths: Floats, normals: Singles, draws: Draws) -> Sample:
+    def simulate(self, lengths: Doubles, normals: Singles, draws: Draws) -> Sample:
         steps = super().simulate(lengths, normals, draws)
-        return self.charge(self._premium, lengths, steps, steps)
+        return self.charge(self._premium, steps, steps)
 
-    def charge(self, premium: Premium, lengths: Floats, steps: Sample, out: Sample) -> Sample:
+    def charge(self, premium: Premium, steps: Sample, out: Sample) -> Sample:
         """Write ``steps`` of the learned model alone into ``out``, with a premium."""
-        ends = np.cumsum(lengths)
+        lengths, ends = steps.lengths, np.cumsum(steps.lengths)
         if (key := lengths.tobytes()) not in self._expected:
             totals = self._forecast.volatility(ends) ** 2 * ends
             self._expected[key] = np.diff(totals, prepend=0) / lengths
@@ -47,10 +47,8 @@ class RiskNeutral(Learned):
         levels = premium.level + premium.term / (1 + years / _TERM_YEARS)
         levels += premium.front / (1 + years / _FRONT_YEARS)
         _charge(
-            lengths, levels, self._expected[key], float(premium.skew), float(premium.front_skew),
-            steps.shock, steps.log_growth, steps.variance, steps.outlook,
-            out.log_growth, out.variance, out.outlook,
-        )  # fmt: skip
+            steps, out, levels, self._expected[key], float(premium.skew), float(premium.front_skew)
+        )
         return out
 
 
@@ -62,10 +60,9 @@ def _excess(variance: f32, expected: f32) -> f32:
 
 @kernel
 def _charge(
-    lengths: Floats, levels: Floats, expected: Floats, skew: float, front_skew: float,
-    shock: Singles, log_growth: Singles, variance: Singles, outlook: Singles,
-    new_growth: Singles, new_variance: Singles, new_outlook: Singles,
-) -> None:  # fmt: skip
+    steps: Sample, out: Sample, levels: Doubles, expected: Doubles, skew: float, front_skew: float
+) -> None:
+    lengths, _, log_growth, shock, variance, outlook, _ = steps
     count = shock.shape[1]
     falls, slow, factors = np.zeros((2, count), f32), np.empty(count, f32), np.empty(count, f32)
     for t in range(len(lengths)):
@@ -85,10 +82,10 @@ def _charge(
                 falls[row, i] = decay * falls[row, i] - gain * news
         # The arrays may be the same. Loops that read one and write another would not vectorise.
         for i in range(count):
-            new_outlook[t, i] = slow[i]
+            out.outlook[t, i] = slow[i]
         for i in range(count):
             slow[i] = variance[t, i] * factors[i] * factors[i]
             factors[i] *= exp(log_growth[t, i]) - f32(1)
         for i in range(count):
-            new_variance[t, i] = slow[i]
-            new_growth[t, i] = log(max(f32(1) + factors[i], f32(1e-4)))
+            out.variance[t, i] = slow[i]
+            out.log_growth[t, i] = log(max(f32(1) + factors[i], f32(1e-4)))

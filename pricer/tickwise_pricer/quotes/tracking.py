@@ -7,9 +7,9 @@ import numpy as np
 from msgspec import structs
 
 from tickwise_learner.forecast import Forecast
+from tickwise_pricer.arrays import Doubles
 from tickwise_pricer.contracts import Option
 from tickwise_pricer.listing import market_of
-from tickwise_pricer.market import Floats
 from tickwise_pricer.premium import MarketFit
 from tickwise_pricer.quotes.board import Board, make_board
 from tickwise_pricer.quotes.calibration import fit_premium, seen_from
@@ -65,7 +65,7 @@ class Quoted:
         premium = settings.premium or (self.fit.premium if self.fit else None)
         return structs.replace(with_carry(settings, self.board, now), premium=premium)
 
-    def vols(self, live: Sequence[tuple[Option, str | None]]) -> Floats:
+    def vols(self, live: Sequence[tuple[Option, str | None]]) -> Doubles:
         """Each option's own quote; or else the smile, within the quoted range; or else NaN."""
         if self.smile is None:
             return np.full(len(live), np.nan)
@@ -93,7 +93,7 @@ def track(
         then = seen_from(forecast, board)
         market = market_of(with_carry(settings, board, board.time), then)
         start = last.fit.premium if last and last.fit else None
-        fit = fit_premium(then, board, market, settings.seed, start=start)
+        fit = fit_premium(then, board, market, settings, start=start)
         rows = board.rows[board.core]
         surface = Surface.of(rows["years"], rows["forward"], rows["strike"], rows["mid_vol"])
     except InputError as error:

@@ -4,12 +4,12 @@ import math
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 import tickwise_pricer.smile.tape as op
+from tickwise_pricer.arrays import Doubles, Flags, Integers
 from tickwise_pricer.smile.interpreter import LANES, forward
 from tickwise_pricer.smile.surface import Surface, check_scale, variables
-from tickwise_pricer.smile.tape import FIRST_ROW, Doubles, Integers
+from tickwise_pricer.smile.tape import FIRST_ROW
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.jit import inlined, inner_kernel
 
@@ -59,7 +59,7 @@ class Region(msgspec.Struct, frozen=True):
         expiry = np.searchsorted(self.years, t).clip(max=len(self.years) - 1)
         return np.array(self.lowest)[expiry], np.array(self.highest)[expiry]
 
-    def holds(self, t: Doubles, k: Doubles) -> NDArray[np.bool_]:
+    def holds(self, t: Doubles, k: Doubles) -> Flags:
         low, high = self.bounds(t)
         return (t >= self.years[0]) & (t <= self.years[-1]) & (k >= low) & (k <= high)
 

@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
+from tickwise_pricer.arrays import Doubles
 from tickwise_pricer.smile.formula import Formula
 from tickwise_pricer.smile.surface import Surface
-from tickwise_pricer.smile.tape import Doubles
 
 RTS = "w1 + w2*(1 - exp(-w3*x^2)) + w4*atan(w5*x)/w5"
 SVI = "sqrt((w1 + w2*(w3*(k - w4) + sqrt((k - w4)^2 + w5^2)))/t)"

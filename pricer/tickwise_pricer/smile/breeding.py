@@ -7,8 +7,9 @@ last parent is the root.
 import math
 
 from tickwise_learner.chance import Chance, below, noise, uniform
+from tickwise_pricer.arrays import Doubles, Integers
 from tickwise_pricer.smile.primitives import ARITY, COUNT, END, FIRST, SIZE, USES, Grammar
-from tickwise_pricer.smile.tape import ADD, FIRST_ARGUMENT, FIRST_ROW, WEIGHT, Doubles, Integers
+from tickwise_pricer.smile.tape import ADD, FIRST_ARGUMENT, FIRST_ROW, WEIGHT
 from tickwise_streamer.jit import inner_kernel
 
 INSERT, REMOVE, MUTATE, EXCHANGE, REGROW = range(5)

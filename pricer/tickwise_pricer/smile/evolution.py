@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tickwise_learner.chance import Chance, below, uniform
+from tickwise_pricer.arrays import Doubles, Integers
 from tickwise_pricer.smile.arbitrage import COARSE, Region
 from tickwise_pricer.smile.breeding import (
     REMOVE,
@@ -19,7 +20,6 @@ from tickwise_pricer.smile.breeding import (
 from tickwise_pricer.smile.fitting import QUICK, Bench, Effort, fit
 from tickwise_pricer.smile.primitives import PARAMETERS, Grammar
 from tickwise_pricer.smile.surface import Surface
-from tickwise_pricer.smile.tape import Doubles, Integers
 from tickwise_streamer.jit import inner_kernel
 
 _BAND = 6

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tickwise_pricer.arrays import Doubles, Integers
 from tickwise_pricer.smile.arbitrage import LEAST_MARGIN, PROBES, margin, margins, scan
 from tickwise_pricer.smile.interpreter import LANES, backward, forward, load
-from tickwise_pricer.smile.tape import FIRST_ARGUMENT, WEIGHT, Doubles, Integers, Tape
+from tickwise_pricer.smile.tape import FIRST_ARGUMENT, WEIGHT, Tape
 from tickwise_streamer.jit import inner_kernel
 
 MAX_WEIGHTS = 32

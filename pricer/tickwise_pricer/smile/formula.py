@@ -7,12 +7,13 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tickwise_pricer.arrays import Doubles
 from tickwise_pricer.smile.arbitrage import COARSE, DENSE, Region
 from tickwise_pricer.smile.expression import as_latex, as_text, number, parse, size, substitute
 from tickwise_pricer.smile.fitting import MAX_WEIGHTS, NO_PROBES, fit_tape
 from tickwise_pricer.smile.interpreter import blocks, evaluate
 from tickwise_pricer.smile.surface import Surface, variables
-from tickwise_pricer.smile.tape import FIRST_ROW, Doubles, Tape, assemble
+from tickwise_pricer.smile.tape import FIRST_ROW, Tape, assemble
 from tickwise_streamer.errors import InputError
 
 _SHOWN_DIGITS = 7

@@ -8,7 +8,8 @@ from numba import types
 from numba.extending import intrinsic
 
 import tickwise_pricer.smile.tape as op
-from tickwise_pricer.smile.tape import FIRST_ARGUMENT, FIRST_ROW, Doubles, Integers
+from tickwise_pricer.arrays import Doubles, Integers
+from tickwise_pricer.smile.tape import FIRST_ARGUMENT, FIRST_ROW
 from tickwise_streamer.jit import inlined, inner_kernel, kernel
 
 LANES = 96

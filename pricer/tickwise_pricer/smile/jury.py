@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tickwise_pricer.arrays import Doubles
 from tickwise_pricer.smile import breeding
 from tickwise_pricer.smile.arbitrage import COARSE, DENSE, FINE, Region
 from tickwise_pricer.smile.evolution import Habitat
@@ -14,7 +15,7 @@ from tickwise_pricer.smile.front import Found
 from tickwise_pricer.smile.interpreter import evaluate
 from tickwise_pricer.smile.primitives import Library
 from tickwise_pricer.smile.surface import Surface
-from tickwise_pricer.smile.tape import Doubles, Tape
+from tickwise_pricer.smile.tape import Tape
 
 
 class Candidate(NamedTuple):

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tickwise_pricer.arrays import Doubles, Integers
 from tickwise_pricer.smile.expression import as_text, parse, size, substitute
 from tickwise_pricer.smile.formula import Formula
-from tickwise_pricer.smile.tape import ARGUMENTS, Doubles, Integers, assemble
+from tickwise_pricer.smile.tape import ARGUMENTS, assemble
 from tickwise_streamer.errors import InputError
 
 PARAMETERS = ("a", "b", "c", "d")

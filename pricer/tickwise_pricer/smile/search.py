@@ -4,10 +4,12 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
-import msgspec
 import numpy as np
+from msgspec import structs
 
 from tickwise_learner.chance import seeded
+from tickwise_pricer.arrays import Doubles
+from tickwise_pricer.settings import from_keywords
 from tickwise_pricer.smile import breeding, structure
 from tickwise_pricer.smile.arbitrage import Region
 from tickwise_pricer.smile.evolution import Habitat, Population, admit, evolve
@@ -18,7 +20,6 @@ from tickwise_pricer.smile.primitives import Library, uses
 from tickwise_pricer.smile.settings import SearchSettings
 from tickwise_pricer.smile.structure import Example
 from tickwise_pricer.smile.surface import Surface
-from tickwise_pricer.smile.tape import Doubles
 from tickwise_streamer.errors import InputError
 
 DEFAULT_SECONDS = 20.0
@@ -71,10 +72,7 @@ class Search:
         examples: Sequence[Example] = (),
         cover: Doubles | None = None,
     ) -> None:
-        try:
-            self._settings = msgspec.convert(msgspec.structs.asdict(settings), SearchSettings)
-        except msgspec.ValidationError as error:
-            raise InputError(f"Bad setting: {error}.") from None
+        self._settings = from_keywords(SearchSettings, structs.asdict(settings))
         self.fits, self._round = 0, 0
         self._surface, self._library = surface[np.lexsort((surface.k, surface.t))], library
         self._most = max(1, min(settings.max_parameters, len(surface) // 2))

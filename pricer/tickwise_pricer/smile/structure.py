@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tickwise_pricer.arrays import Doubles
 from tickwise_pricer.smile.primitives import ARITY, Library
 from tickwise_pricer.smile.surface import Surface
-from tickwise_pricer.smile.tape import ARGUMENTS, Doubles
+from tickwise_pricer.smile.tape import ARGUMENTS
 
 _PRIOR_LINKS = 3.0
 """The evidence, in links seen, that the plain popularity of primitives is worth."""

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tickwise_pricer.arrays import Doubles
 from tickwise_pricer.smile.interpreter import LANES, blocks
-from tickwise_pricer.smile.tape import Doubles
 from tickwise_streamer.errors import InputError
 
 MAX_QUOTES = 200_000

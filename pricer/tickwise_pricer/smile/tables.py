@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from tickwise_pricer.arrays import Doubles
 from tickwise_pricer.quotes.reading import open_chain
 from tickwise_pricer.quotes.settings import QuoteSettings
 from tickwise_pricer.quotes.surface import read_surface
 from tickwise_pricer.smile.surface import Surface
-from tickwise_pricer.smile.tape import Doubles
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.tables import Table, read_table
 

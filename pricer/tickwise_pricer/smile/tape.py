@@ -5,12 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tickwise_pricer.arrays import Doubles, Integers
 from tickwise_pricer.smile.expression import FUNCTIONS, VARIABLES, operands
-
-Doubles = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 INPUT, WEIGHT, NUMBER, ADD, SUB, MUL, DIV, SQRT, EXP, LOG, ATAN, TANH, SIN, COS = range(14)
 ARGUMENTS = ("u", "v")
