@@ -4,11 +4,13 @@ A day runs from one close to the next, and a phase is the minutes since it began
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+
+from tickwise_streamer.clock import EVERY_DAY, WEEKDAYS
 
 MINUTES = 1440
 SLOT = 15
@@ -20,6 +22,7 @@ GAP = 4 * 60
 
 _SESSION_SLOTS = 26
 _OVERNIGHT_RATIO = 0.25  # A night's variance over a session's.
+_SLOT_MEMORY = 600.0  # Steps.
 _CURRENCIES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD"
 _PAIR = re.compile(rf"\b(?P<base>\w{{3,}}?)[-/]?({_CURRENCIES}|USD[TC]|BTC|ETH)\b")
 
@@ -37,7 +40,7 @@ def guess_hours(symbol: str) -> str | None:
     pair = _PAIR.search(symbol.upper().replace("_", " "))  # A file's name has other words too.
     if not pair:
         return None
-    return "24/5" if re.fullmatch(_CURRENCIES, pair["base"]) else "24/7"
+    return WEEKDAYS if re.fullmatch(_CURRENCIES, pair["base"]) else EVERY_DAY
 
 
 def shares(weights: list[float]) -> NDArray[np.float64]:
@@ -50,13 +53,14 @@ class DayProfile(msgspec.Struct):
     weights: list[float] = msgspec.field(default_factory=exchange_weights)
     """Variance per minute in each slot, on no particular scale."""
     seen: list[float] = msgspec.field(default_factory=lambda: [0.0] * SLOTS)
+    """How many steps' evidence each weight rests on."""
 
     @property
     def total(self) -> float:
         return SLOT * sum(self.weights)
 
     def mass(self, start: int, minutes: int) -> float:
-        return sum(self.weights[slot] * covered for slot, covered in _cover(start, minutes))
+        return sum([self.weights[slot] * covered for slot, covered in _cover(start, minutes)])
 
     def learn(self, start: int, minutes: int, surprise: float) -> None:
         """Take a step whose squared return was ``surprise`` times what its mass led to expect."""
@@ -64,7 +68,7 @@ class DayProfile(msgspec.Struct):
         trust = 30 if minutes < GAP else 6
         for slot, covered in _cover(start, minutes):
             evidence = covered / min(minutes, SLOT)
-            self.seen[slot] = min(self.seen[slot] + evidence, 600.0)
+            self.seen[slot] = min(self.seen[slot] + evidence, _SLOT_MEMORY)
             self.weights[slot] *= 1 + evidence * (surprise - 1) / (self.seen[slot] + trust)
 
     def assume_always_open(self) -> None:
@@ -76,13 +80,17 @@ class DayProfile(msgspec.Struct):
         session = sum(self.weights) - sum(self.weights[slot] for slot in shut)
         self._fill(shut, _OVERNIGHT_RATIO * session / (SLOTS - _SESSION_SLOTS))
 
-    def _fill(self, slots: range | list[int], weight: float) -> None:
+    def _fill(self, slots: Iterable[int], weight: float) -> None:
         for slot in slots:
             if not self.seen[slot]:
                 self.weights[slot] = weight
 
 
-def _cover(start: int, minutes: int) -> Iterator[tuple[int, int]]:
-    end = start + minutes
-    for slot in range(start // SLOT, (end - 1) // SLOT + 1):
-        yield slot % SLOTS, min(end, (slot + 1) * SLOT) - max(start, slot * SLOT)
+def _cover(start: int, minutes: int) -> list[tuple[int, int]]:
+    """The slots that a step crosses, each with the minutes that it spends there."""
+    crossed = []
+    while minutes > 0:
+        covered = min(SLOT - start % SLOT, minutes)
+        crossed.append((start // SLOT % SLOTS, covered))
+        start, minutes = start + covered, minutes - covered
+    return crossed

@@ -24,6 +24,8 @@ from tickwise_streamer.cleaning import NEVER, Cleaner
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.ticks import Ticks
 
+_THINNED_FROM = 16  # Ticks. On a smaller batch, thinning costs more than it saves.
+
 
 class Snapshot(msgspec.Struct):
     symbol: str
@@ -71,9 +73,8 @@ class Ensemble:
     def learn_ticks(self, ticks: Ticks) -> NDArray[np.void]:
         """Learn a batch, and return the ``steps.SCORE`` records of the steps that it closed."""
         kept = self._cleaner.screen(ticks)
-        # Only a minute's first tick can close a step, and thinning pays on a large batch.
-        if len(kept) > 32 and not clock.could_be_untimed(int(kept["time"][-1])):
-            kept = kept[np.diff(kept["time"] // clock.MINUTE, prepend=-(2**62)) > 0]
+        if len(kept) >= _THINNED_FROM and not clock.could_be_untimed(int(kept["time"][-1])):
+            kept = _first_of_each_minute(kept)
         self._take(kept)
         return self._scores()
 
@@ -195,6 +196,13 @@ class Ensemble:
             arithmetic=cleaner.arithmetic,
             **scale.health()._asdict(),
         )
+
+
+def _first_of_each_minute(ticks: NDArray[np.void]) -> NDArray[np.void]:
+    """No other can close a step."""
+    minutes, is_first = ticks["time"] // clock.MINUTE, np.ones(len(ticks), bool)
+    np.not_equal(minutes[1:], minutes[:-1], out=is_first[1:])
+    return ticks.compress(is_first)
 
 
 def workable(settings: LearnerSettings, changes: Mapping[str, Any]) -> LearnerSettings:

@@ -14,7 +14,9 @@ LARGEST_SURPRISE = 30.0
 """The most that one step counts for, in usual steps, toward a slow mean."""
 
 _SHUT_DAY = 0.05  # What a day without trading adds to a gap, in days of variance.
-_BOUNCE_MEMORY = 5000
+_LONGEST_WEEKEND = 4  # Days. A longer gap is a hole in the data, whose weekdays count in full.
+_BOUNCE_MEMORY, _LEVEL_MEMORY = 5000, 1500
+_SETTLING_STEPS = 15  # Until then the level is too rough to teach the profile.
 # By day of the week, counted from a Thursday: phases at which no weekday market trades.
 _WEEKEND = {2: range(12 * 60, MINUTES), 3: range(17 * 60, 22 * 60)}
 
@@ -102,7 +104,9 @@ class Intraday(msgspec.Struct):
             days, minutes = self._skip_shut_days(days, start, minutes)
         total = self.profile.total
         mass = self.profile.mass(start, minutes) + days * total
-        self._learn(start, minutes, move, mass, is_gap, teaches=days < 1)
+        surprise = self._measure(move, mass, is_gap)
+        if surprise is not None and days < 1 and minutes and self.steps > _SETTLING_STEPS:
+            self.profile.learn(start, minutes, surprise)
         self.today.move += move
         self.today.share += mass / total
         return mass
@@ -127,11 +131,10 @@ class Intraday(msgspec.Struct):
             days, minutes = days + 1, 0
         if minutes >= GAP:
             self.profile.assume_shut(start, minutes)
-        return days * (_SHUT_DAY if days <= 4 else 5 / 7), minutes
+        return days * (_SHUT_DAY if days <= _LONGEST_WEEKEND else 5 / 7), minutes
 
-    def _learn(
-        self, start: int, minutes: int, move: float, mass: float, is_gap: bool, teaches: bool
-    ) -> None:
+    def _measure(self, move: float, mass: float, is_gap: bool) -> float | None:
+        """Add a move to the sums, and return its square over the expected one, if there is one."""
         square = move * move
         if is_gap:
             self.today.gap_squares += square
@@ -140,12 +143,11 @@ class Intraday(msgspec.Struct):
         self.steps += 1
         if self.unit_variance < 1e-100:  # The price has not moved yet, or not for ages.
             self.unit_variance = square / mass / self.steps
-            return
+            return None
         surprise = min(square / (mass * self.unit_variance), LARGEST_SURPRISE)
-        if teaches and minutes and self.steps > 15:
-            self.profile.learn(start, minutes, surprise)
         size = 0.0 if is_gap else math.copysign(math.sqrt(surprise * mass), move)
         self.products += size * self.previous - self.products / _BOUNCE_MEMORY
         self.squares += size * size - self.squares / _BOUNCE_MEMORY
         self.previous = size
-        self.unit_variance *= 1 + (surprise - 1) / min(self.steps, 1500)
+        self.unit_variance *= 1 + (surprise - 1) / min(self.steps, _LEVEL_MEMORY)
+        return surprise

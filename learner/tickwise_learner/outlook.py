@@ -6,34 +6,31 @@ import numpy as np
 from msgspec.structs import replace
 
 from tickwise_learner.day_profile import NIGHT
-from tickwise_learner.scale import Scale
 from tickwise_learner.step_model import StepModel
 from tickwise_learner.steps import STEPS_NEEDED, Mark, Steps
 from tickwise_learner.trading_time import TradingTime
-from tickwise_learner.volatility import LONG_RUN
 
-_PULSE_MINUTES = 30
+_LEAST_PULSE, _LARGEST_PULSE = 0.25, 25.0
 
 
 def current_model(steps: Steps, now: Mark) -> StepModel:
     """The daily model, as it will be if the rest of the step under way is as expected."""
     state, model = steps.state, steps.daily.model()
-    start, intraday = state.start or now, state.intraday
+    start, intraday = state.start or now, steps.day_under_way
     move = (now.level - start.level) / steps.unit
     square, length = move * move, min((now.time - start.time) / state.pace.usual_gap, 1.0)
-    is_intraday = bool(intraday and intraday.today.share)
-    if intraday and is_intraday:
+    if intraday:
         move, square = move + intraday.today.move, square + intraday.square
         length = intraday.today.share * state.pace.steps_per_session
     if not length:
         return model
     if length < 1 and model.steps:
         square, length = square + (1 - length) * (model.weights @ model.levels), 1
-    copy = Scale.restore(steps.settings, steps.daily.state)
-    copy.learn([move / math.sqrt(length)], [square / length])
+    copy = steps.daily.copy()
+    copy.learn([move / math.sqrt(length)], square / length)
     # Only volatility moves: networks that evolved anew with each tick would make prices jitter.
     model = replace(copy.model(), networks=model.networks, window_weights=model.window_weights)
-    return _as_measured(model) if is_intraday and model.stabilised else model
+    return _as_measured(model) if intraday and model.stabilised else model
 
 
 def _as_measured(model: StepModel) -> StepModel:
@@ -43,24 +40,23 @@ def _as_measured(model: StepModel) -> StepModel:
 
 
 def trading_time(steps: Steps) -> TradingTime:
-    state, weights = steps.state, None
-    closes = state.pace.closes if state.pace.is_daily else []
-    if state.intraday and state.intraday.today.share and state.pace.is_daily:
-        weights = list(state.intraday.profile.weights)
-        if state.intraday.phase > NIGHT.start or not closes:
-            closes = [*closes, state.intraday.close]
+    pace, intraday, weights = steps.state.pace, steps.day_under_way, None
+    closes = pace.closes if pace.is_daily else []
+    if intraday and pace.is_daily:
+        weights = list(intraday.profile.weights)
+        if intraday.phase > NIGHT.start or not closes:
+            closes = [*closes, intraday.close]
     calendar = steps.settings.calendar
     return TradingTime(calendar, steps.steps_per_year, np.array(closes, np.int64), weights)
 
 
 def pulse(steps: Steps, model: StepModel) -> float:
     """The variance of the coming minutes by the fine scale, over that by the daily one."""
-    intraday = steps.state.intraday
-    if not intraday or not steps.fine or not intraday.today.share:
+    intraday = steps.day_under_way
+    if not intraday or not steps.fine:
         return 1.0
     if intraday.steps < STEPS_NEEDED or not steps.state.pace.is_daily:
         return 1.0
-    fine = steps.fine.model()
-    liveliness = fine.summed_variance(_PULSE_MINUTES) / _PULSE_MINUTES / fine.levels[LONG_RUN]
+    liveliness = steps.fine.liveliness()
     per_day = liveliness * intraday.unit_variance * intraday.profile.total * intraday.signal
-    return float(np.clip(per_day / model.mixture().moments().variance, 0.25, 25))
+    return min(max(per_day / model.mixture().moments().variance, _LEAST_PULSE), _LARGEST_PULSE)

@@ -20,8 +20,11 @@ MOST_NETWORK_BYTES = 4_000_000
 _SLACK = 256  # The history slides once in so many steps.
 
 
-def history_columns(settings: LearnerSettings) -> int:
-    return max(settings.windows) + _SLACK
+def with_room(history: Floats, settings: LearnerSettings) -> Floats:
+    """The history, with blank columns for the steps to come."""
+    table = np.zeros((len(history), max(settings.windows) + _SLACK), np.float32)
+    table[:, : history.shape[1]] = history
+    return table
 
 
 def shape_for(settings: LearnerSettings, used_width: int = 0) -> Shape:
@@ -46,7 +49,7 @@ def check_size(settings: LearnerSettings, used_width: int = 0) -> None:
         )
 
 
-def random_networks(settings: LearnerSettings, shape: Shape, count: int, chance: Chance) -> Floats:
+def _random_networks(settings: LearnerSettings, shape: Shape, count: int, chance: Chance) -> Floats:
     """Networks of 1 + Poisson nodes, whose mean size is near the setpoint."""
     networks = blank_networks(shape, count)
     types = node_types(settings)
@@ -61,20 +64,20 @@ def random_networks(settings: LearnerSettings, shape: Shape, count: int, chance:
 def first_state(settings: LearnerSettings, chance: Chance) -> tuple[Learning, Shape]:
     shape, counts = shape_for(settings), (len(settings.windows), settings.population)
     networks = np.array(
-        [random_networks(settings, shape, counts[1], chance) for _ in range(counts[0])]
+        [_random_networks(settings, shape, counts[1], chance) for _ in range(counts[0])]
     )
     windows = np.zeros(counts[0], WINDOW)
     windows["length"], windows["weight"] = settings.windows, 1 / counts[0]
     state = Learning(
-        new_filter(),
-        np.zeros(1, PROGRESS),
-        chance,
-        np.zeros((1 + settings.lags + STATISTICS, history_columns(settings)), np.float32),
-        networks,
-        np.zeros(counts),
-        _particles(networks, settings),
-        windows,
-        np.zeros(1, PITS),
+        filter=new_filter(),
+        progress=np.zeros(1, PROGRESS),
+        chance=chance,
+        history=with_room(np.zeros((1 + settings.lags + STATISTICS, 0), np.float32), settings),
+        networks=networks,
+        losses=np.zeros(counts),
+        particles=_particles(networks, settings),
+        windows=windows,
+        pits=np.zeros(1, PITS),
     )
     return state, shape
 
@@ -94,7 +97,7 @@ def rebuilt(
     progress["end"] = history.shape[1] - 1
     state = state._replace(
         progress=progress,
-        history=np.pad(history, [(0, 0), (0, history_columns(new) - history.shape[1])]),
+        history=with_room(history, new),
         networks=networks,
         losses=state.losses[chosen],
         particles=_particles(networks, new),
@@ -104,6 +107,7 @@ def rebuilt(
 
 
 def _particles(networks: Floats, settings: LearnerSettings) -> Floats:
+    """A swarm's members at rest where they are. Other optimisers keep nothing."""
     kept = 2 if settings.optimiser == "swarm" else 0
     particles = np.zeros((*networks.shape[:2], kept, *networks.shape[2:]), np.float32)
     particles[:, :, POSITION : POSITION + 1] = networks[:, :, None]
@@ -111,6 +115,7 @@ def _particles(networks: Floats, settings: LearnerSettings) -> Floats:
 
 
 def _history(state: Learning, settings: LearnerSettings) -> Floats:
+    """The columns that the new windows need, with the lags that the new settings ask for."""
     end = state.progress[0]["end"]
     past = state.history[:, : end + 1]
     lags = np.pad(inspect.unwrap(as_lag)(past[0]), (settings.lags, 0))

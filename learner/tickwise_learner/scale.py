@@ -1,5 +1,6 @@
 """One time scale: populations of networks on sliding windows of equal steps."""
 
+import copy
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,13 +15,16 @@ from tickwise_learner.feedback import PITS, RECENT, WINDOW, ks_statistic, ks_thr
 from tickwise_learner.learning import PROGRESS, SCORE_COLUMNS, Learning
 from tickwise_learner.mixture import Doubles
 from tickwise_learner.network import Shape
-from tickwise_learner.rebuilding import first_state, history_columns, rebuilt, used_width
+from tickwise_learner.pace import TRADING_DAYS
+from tickwise_learner.rebuilding import first_state, rebuilt, used_width, with_room
 from tickwise_learner.search import search_for
 from tickwise_learner.settings import LearnerSettings
 from tickwise_learner.step_model import StepModel
-from tickwise_learner.volatility import DAILY_RATES, FILTER
+from tickwise_learner.volatility import DAILY_RATES, FILTER, LONG_RUN
 
 _RECORDS = {"filter": FILTER, "progress": PROGRESS, "windows": WINDOW, "pits": PITS}
+_PIT_BINS = 10
+_NEAR_STEPS = 30
 
 
 class Health(NamedTuple):
@@ -44,23 +48,26 @@ class ScaleState(msgspec.Struct):
 class Scale:
     """Learns from returns, whatever their unit and the length of their step."""
 
+    _liveliness: float | None
+
     def __init__(self, settings: LearnerSettings, seed_words: Sequence[int]) -> None:
         self._step_days = 1.0
         self._adopt(settings, *first_state(settings, seeded(seed_words)))
 
     def learn(
-        self, returns: ArrayLike, squares: ArrayLike | None = None, spreads: ArrayLike | None = None
+        self,
+        returns: Sequence[float] | Doubles,
+        squares: ArrayLike = np.nan,
+        spreads: ArrayLike = 0.0,
     ) -> Doubles:
         """Score each return and then learn it. ``learning`` names the columns of the result.
 
         ``squares`` are realised variances. ``spreads`` are half the price's tick: where positive,
         the probability of the tick's interval is scored, as a density.
         """
-        steps = np.empty((len(returns), 3))  # type: ignore[arg-type]
-        steps[:, 0] = returns
-        steps[:, 1] = np.nan if squares is None else squares
-        steps[:, 2] = 0 if spreads is None else spreads
-        scores = np.empty((len(steps), SCORE_COLUMNS))
+        steps = np.empty((len(returns), 3))
+        steps[:, 0], steps[:, 1], steps[:, 2] = returns, squares, spreads
+        scores, self._liveliness = np.empty((len(steps), SCORE_COLUMNS)), None
         learning.learn(self._state, self._search, self._settings.stabilise, steps, scores)
         return scores
 
@@ -73,9 +80,9 @@ class Scale:
 
     def pace(self, steps_per_year: float) -> None:
         """Say how long a step is. Those shorter than a day keep the daily constants per step."""
-        step_days = max(1.0, 252 / steps_per_year)
+        step_days = max(1.0, TRADING_DAYS / steps_per_year)
         if step_days != self._step_days:
-            self._step_days = step_days
+            self._step_days, self._liveliness = step_days, None
             # The best rate of a noisy average grows with the root of its step.
             self._state.filter["rates"] = 1 - (1 - DAILY_RATES) ** step_days**0.5
 
@@ -91,6 +98,7 @@ class Scale:
         state = self._state
         pits, progress = state.pits[0], state.progress[0]
         recent = pits["ring"][: min(pits["count"], RECENT)]
+        bins = np.minimum(recent * _PIT_BINS, _PIT_BINS - 1).astype(int)
         networks = state.networks.reshape(-1, *state.networks.shape[2:])
         return Health(
             ks_statistic(pits),
@@ -100,7 +108,7 @@ class Scale:
             int(progress["growths"]),
             int(progress["prunings"]),
             dict(state.windows[["length", "weight"]].tolist()),
-            np.bincount(np.minimum(recent * 10, 9).astype(int), minlength=10).tolist(),
+            np.bincount(bins, minlength=_PIT_BINS).tolist(),
         )
 
     def model(self) -> StepModel:
@@ -123,6 +131,19 @@ class Scale:
             stabilised=self._settings.stabilise,
         )
 
+    def liveliness(self) -> float:
+        """The variance of the next few steps over the long run's. Its paths are run once a step."""
+        if self._liveliness is None:
+            model = self.model()
+            variance = model.summed_variance(_NEAR_STEPS) / _NEAR_STEPS
+            self._liveliness = float(variance / model.levels[LONG_RUN])
+        return self._liveliness
+
+    def copy(self) -> "Scale":
+        twin = copy.copy(self)
+        twin._state = Learning._make(array.copy() for array in self._state)
+        return twin
+
     @property
     def state(self) -> ScaleState:
         """A view of the arrays, to pack before more is learned."""
@@ -135,8 +156,7 @@ class Scale:
     def restore(cls, settings: LearnerSettings, state: ScaleState) -> "Scale":
         arrays = {name: array.copy() for name, array in state.arrays.items()}
         arrays |= {name: arrays[name].view(dtype) for name, dtype in _RECORDS.items()}
-        room = history_columns(settings) - arrays["history"].shape[1]
-        arrays["history"] = np.pad(arrays["history"], [(0, 0), (0, room)])
+        arrays["history"] = with_room(arrays["history"], settings)
         scale = cls.__new__(cls)
         scale._step_days = state.step_days
         scale._adopt(settings, Learning(**arrays), state.shape)
@@ -144,3 +164,4 @@ class Scale:
 
     def _adopt(self, settings: LearnerSettings, state: Learning, shape: Shape) -> None:
         self._settings, self._state, self._search = settings, state, search_for(settings, shape)
+        self._liveliness = None

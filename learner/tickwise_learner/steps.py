@@ -19,6 +19,10 @@ from tickwise_streamer.clock import DAY, HOUR, LONG_GAP, MINUTE
 
 STEPS_NEEDED = 60
 
+_DAYLIGHT_SAVING = 70 * MINUTE  # How far from a whole number of days two closes may be.
+_NIGHT = 18 * HOUR  # From the last of a history with no times to the first tick that has one.
+_EXTRA_COMPONENTS = 2
+
 
 class Score(NamedTuple):
     """A return, and how it was forecast before it was learned."""
@@ -46,6 +50,19 @@ class Mark(NamedTuple):
     level: float
     variation: float = 0.0
     pull: float = 0.0
+
+
+class _Step(NamedTuple):
+    """In the scales' unit."""
+
+    time: int
+    move: float
+    length: float
+    """Its expected variance, in usual steps."""
+    spread: float
+    mean: float = 0.0
+    square: float = math.nan
+    """Its realised variance."""
 
 
 class StepsState(msgspec.Struct):
@@ -114,6 +131,12 @@ class Steps:
         return self.state.unit or 1.0
 
     @property
+    def day_under_way(self) -> Intraday | None:
+        """The intraday state, if it has had a step since the last close."""
+        intraday = self.state.intraday
+        return intraday if intraday and intraday.today.share else None
+
+    @property
     def ready(self) -> bool:
         if self.daily.steps >= STEPS_NEEDED:
             return True
@@ -144,7 +167,7 @@ class Steps:
                 self._close_row(mark)
                 return True
             state.untimed = False
-            state.start = last = last._replace(time=mark.time - 18 * HOUR)
+            state.start = last = last._replace(time=mark.time - _NIGHT)
         if mark.time // MINUTE == last.time // MINUTE:
             return False
         gap, earlier_gap = mark.time - last.time, state.gap
@@ -155,8 +178,8 @@ class Steps:
             self._close_minute(mark)
             return True
         self.finish()
-        # An hour's slack is for daylight saving.
-        if (gap + 70 * MINUTE) % DAY <= 140 * MINUTE or abs(gap - earlier_gap) < MINUTE:
+        is_whole_days = (gap + _DAYLIGHT_SAVING) % DAY <= 2 * _DAYLIGHT_SAVING
+        if is_whole_days or abs(gap - earlier_gap) < MINUTE:
             self._close_row(mark)
         else:
             state.waiting = mark
@@ -178,16 +201,15 @@ class Steps:
         return start, move / self.unit
 
     def _close_row(self, mark: Mark) -> None:
-        intraday = self.state.intraday
-        if intraday and self.state.start and intraday.today.share:
-            self._close_day(intraday, self.state.start.time)
         start, move = self._advance(mark)
-        if intraday:
-            intraday.move_to(mark.time)
+        if intraday := self.day_under_way:
+            self._close_day(intraday, start.time)
+        if self.state.intraday:
+            self.state.intraday.move_to(mark.time)
         length = self._close_step(start.time, mark.time)
         if self.before_row:
             self.before_row()
-        self._score(self.daily, mark.time, move, length, self._spread(start))
+        self._learn(self.daily, _Step(mark.time, move, length, self._spread(start)))
 
     def _close_step(self, start: int, end: int) -> float:
         """Tell the pace of a daily or slower step, and return its length."""
@@ -206,7 +228,7 @@ class Steps:
             return  # Stray ticks after a row that has already closed this day.
         length = self._close_step(time - DAY, time)
         length = day.share if is_first else length
-        self.daily.learn([day.move / math.sqrt(length)], [square / length])
+        self.daily.learn([day.move / math.sqrt(length)], square / length)
 
     def _close_minute(self, mark: Mark) -> None:
         start, move = self._advance(mark)
@@ -229,9 +251,8 @@ class Steps:
         # Unbounded, one jump would raise the fine scale's long run, and all after it look calm.
         usual = micro.rate * length
         square = min(micro.square(move - mean, variation, usual), LARGEST_SURPRISE * usual)
-        variance = self._score(
-            self.fine, mark.time, move, length, self._spread(start), mean, square
-        )
+        step = _Step(mark.time, move, length, self._spread(start), mean, square)
+        variance = self._learn(self.fine, step)
         micro.rate = variance / length
         micro.learn(minutes, move, pull, variation, variance)
         micro.note_change(start.price, mark.price)
@@ -241,19 +262,12 @@ class Steps:
         tick = self.state.microstructure.price_tick
         return tick / 2 / (self.unit if self.settings.arithmetic else start.price)
 
-    def _score(
-        self,
-        scale: Scale,
-        time: int,
-        move: float,
-        length: float,
-        spread: float,
-        mean: float = 0.0,
-        square: float = math.nan,
-    ) -> float:
+    def _learn(self, scale: Scale, step: _Step) -> float:
+        """Give the scale a step as if of length 1. Keep its score, and return its variance."""
+        time, move, length, spread, mean, square = step
         size = math.sqrt(length)
-        [row] = scale.learn(((move - mean) / size,), square / length, spread / size).tolist()
-        density, pit, variance, ks, complexity, ewma = row
+        [scores] = scale.learn([(move - mean) / size], square / length, spread / size).tolist()
+        density, pit, variance, ks, complexity, ewma = scores
         unit = self.unit
         shift = math.log(size * unit)
         forecast = density - shift, pit, variance * length * unit**2, ks, complexity, ewma - shift
@@ -263,7 +277,8 @@ class Steps:
 
 def _for_minutes(settings: LearnerSettings) -> LearnerSettings:
     """Minutes have heavier tails than days, and are so many that one window has to do."""
-    windows, extra = sorted(settings.windows), min(2, MOST_COMPONENTS - settings.components)
+    windows = sorted(settings.windows)
+    extra = min(_EXTRA_COMPONENTS, MOST_COMPONENTS - settings.components)
     return msgspec.structs.replace(
         settings,
         windows=(windows[len(windows) // 2],),

@@ -57,6 +57,15 @@ def test_bad_input_is_refused(tmp_path, prices, rows, flags, cause):
         backtest(tmp_path, prices[:rows], *flags)
 
 
+def test_a_source_with_no_return_leaves_earlier_outputs_alone(tmp_path, prices):
+    outputs = tmp_path / "out.csv", tmp_path / "report.html"
+    for path in outputs:
+        path.write_text("earlier")
+    with pytest.raises(InputError, match="no return"):
+        backtest(tmp_path, prices[:1], "--report", str(outputs[1]))
+    assert [path.read_text() for path in outputs] == ["earlier", "earlier"]
+
+
 def test_the_source_is_never_overwritten(tmp_path, prices):
     with pytest.raises(InputError, match="is named twice"):
         backtest(tmp_path, prices, "--out", str(tmp_path / "in.csv"))

@@ -97,6 +97,16 @@ def test_an_option_that_expires_today_gets_the_variance_of_the_hours_left(volati
     assert forecast.volatility(years) * np.sqrt(years) == pytest.approx(truth, rel=0.3)
 
 
+def test_the_pulse_follows_each_minute_and_each_change_of_settings():
+    [ticks] = read_ticks("sim:gbm?every=minute&ticks=200")
+    ensemble = learned([ticks[:199]])
+    for change in (lambda: ensemble.learn_ticks(ticks), lambda: ensemble.set(components=5)):
+        before = ensemble.forecast().pulse
+        change()
+        assert ensemble.forecast().pulse == Ensemble.restore(ensemble.snapshot()).forecast().pulse
+        assert ensemble.forecast().pulse != before
+
+
 def test_a_burst_is_a_step_a_minute_and_takes_no_more_memory():
     batches = read_ticks("sim:gbm?every=trade&gap=0.00002&bounce=0.0001&ticks=6500000")
     ensemble, sizes = Ensemble(), []

@@ -1,16 +1,17 @@
 """``tickwise backtest``: score the learner's forecasts."""
 
 import os
+import sys
 from collections import defaultdict
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from tickwise.cli.options import Given, with_settings
-from tickwise.cli.outputs import FILE, check_outputs
+from tickwise.cli.outputs import FILE, check_outputs, progress, say
 from tickwise_learner.settings import LearnerSettings
+from tickwise_learner.status import Status
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.settings import SourceSettings
 
@@ -37,44 +38,42 @@ def command(
     Writes time, symbol, log_return, log_density and pit. Ticks less than a minute apart make one
     return a minute.
     """
-    from rich.console import Console
-    from rich.progress import Progress
-
     from tickwise_learner.backtest import Backtest
     from tickwise_streamer.sources import open_source
     from tickwise_streamer.tables import write_csv
 
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     steps = _parse_horizons(horizons)
     backtest = Backtest(steps, **learner)
     check_outputs([out, report], [spec])
-    ticks = open_source(spec, SourceSettings(**source), console.print)
+    ticks = open_source(spec, SourceSettings(**source), say)
+    target = out or (os.devnull if report else "-")
+    is_watched = target == "-" and sys.stdout.isatty()
     kept, rows = defaultdict(list), 0
-    with ExitStack() as stack:
-        page = stack.enter_context(report.open("w", encoding="utf-8")) if report else None
-        table = stack.enter_context(click.open_file(out or (os.devnull if report else "-"), "wb"))
-        is_shown = console.is_terminal and not table.isatty()
-        bar = stack.enter_context(Progress(console=console, transient=True, disable=not is_shown))
-        task = bar.add_task("Scoring", total=ticks.total)
+    # Opened at the first row, so that a source which has none leaves an earlier file as it was.
+    table = click.open_file(target, "wb", lazy=True)
+    with table, progress("Scoring", ticks.total, shown=not is_watched) as update:
         for scored in backtest.run(ticks):
-            bar.advance(task, scored.ticks)
+            update(advance=scored.ticks)
             if len(scored.scores):
                 write_csv(_columns(scored, steps), table, header=not rows)
                 rows += len(scored.scores)
-                if page:
+                if report:
                     kept[scored.symbol].append(scored.scores)
-        for status in backtest.statuses():
-            counts = [f"{count:,} {reason}" for reason, count in status.counts.items()]
-            for line in [*status.notices, *([f"Counted {', '.join(counts)}."] if counts else [])]:
-                console.print(f"{status.symbol}: {line}")
-        if not rows:
-            raise InputError(
-                f"{spec} has no return to score. Give two prices a minute or more apart."
-            )
-        if page:
-            from tickwise.report.page import render
+    for status in backtest.statuses():
+        _say_notices(status)
+    if not rows:
+        raise InputError(f"{spec} has no return to score. Give two prices a minute or more apart.")
+    if report:
+        from tickwise.report.page import render
 
-            page.write(render(spec, kept))
+        report.write_text(render(spec, kept), encoding="utf-8")
+
+
+def _say_notices(status: Status) -> None:
+    for notice in status.notices:
+        say(f"{status.symbol}: {notice}")
+    if counts := [f"{count:,} {reason}" for reason, count in status.counts.items()]:
+        say(f"{status.symbol}: Counted {', '.join(counts)}.")
 
 
 def _parse_horizons(text: str | None) -> list[int]:
