@@ -17,6 +17,7 @@ from tickwise_streamer.ticks import Ticks
 HORIZON_PERIOD = 21
 """Variances to the horizons need simulated paths, so only one row in so many has them."""
 LONGEST_HORIZON = 25_200
+_SLICE = 8192  # Ticks. A whole file can be one batch, whose scores would pile up.
 
 
 class Scored(NamedTuple):
@@ -42,7 +43,9 @@ class Backtest:
                 ensemble = Ensemble(ticks.symbol, **self._settings)
                 self._symbols[ticks.symbol] = _SymbolTest(ensemble, self._horizons)
             test = self._symbols[ticks.symbol]
-            yield test.scored(test.ensemble.learn_ticks(ticks), len(ticks))
+            for start in range(0, len(ticks), _SLICE):
+                part = ticks[start : start + _SLICE]
+                yield test.scored(test.ensemble.learn_ticks(part), len(part))
         for test in self._symbols.values():
             yield test.scored(test.ensemble.finish(), 0)
 

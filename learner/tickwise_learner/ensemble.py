@@ -22,7 +22,7 @@ from tickwise_learner.steps import SCORE, STEPS_NEEDED, Mark, SavedSteps, Steps
 from tickwise_streamer import clock
 from tickwise_streamer.cleaning import NEVER, Cleaner
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.ticks import Ticks
+from tickwise_streamer.ticks import Ticks, check_symbol
 
 _THINNED_FROM = 16  # Ticks. On a smaller batch, thinning costs more than it saves.
 
@@ -39,7 +39,9 @@ class Snapshot(msgspec.Struct):
 class Ensemble:
     """Learns how one asset moves. Keywords are the fields of ``LearnerSettings``."""
 
-    def __init__(self, symbol: str = "", **settings: Any) -> None:
+    def __init__(self, /, symbol: str = "", **settings: Any) -> None:
+        if symbol != "":
+            check_symbol(symbol)
         chosen = workable(LearnerSettings(), settings)
         self._adopt(Steps(symbol, chosen), Cleaner(chosen.arithmetic), Payouts(), 0)
 
@@ -84,7 +86,7 @@ class Ensemble:
         self.steps.finish()
         return self._scores()
 
-    def set(self, **changes: Any) -> None:
+    def set(self, /, **changes: Any) -> None:
         """Change settings and keep what has been learned. A refusal changes nothing."""
         settings = workable(self.settings, changes)
         if settings.arithmetic != self.settings.arithmetic and self._cleaner.state["usable"]:

@@ -29,7 +29,15 @@ SHARE, MEAN, DEVIATION = range(3)
 _SPARE_ROWS = 12  # The network uses the first three and the last three; paths use those between.
 _HEAD_PRIOR, _SKIP_PRIOR, _OUTGOING_PRIOR = f32(0.12), f32(0.05), f32(0.075)
 _BIAS_PRIOR, _INCOMING_PRIOR = f32(0.75), f32(1.5)
+_CENTRE_PRIOR, _LOG_SHARPNESS_PRIOR = f32(0.3), f32(0.5)  # Of a radial node.
+
+# How far an output moves each part of the mixture.
+_MEAN_GAIN, _JUMP_GAIN = f32(0.4), f32(14)
+_OFFSET_GAIN, _WIDTH_GAIN, _SHARE_GAIN = f32(4), f32(3), f32(6)
+# Where zero outputs put the second of two components: lower, wider and rarer than the first.
+_USUAL_FALL, _USUAL_LOG_WIDTH, _USUAL_RARITY = f32(0.25), f32(0.72), f32(1.2)
 _JUMP_SHARE, _JUMP_DEVIATION = f32(0.003), f32(4.2)
+_CALM_DEVIATION = f32(0.98)  # With the usual jumps, the whole then has a variance of about 1.
 
 
 class Shape(NamedTuple):
@@ -148,10 +156,10 @@ def _evaluate_node(node: Floats, start: int, sources: Floats, value: Floats, n: 
     if node[TYPE] == RBF:
         _fill(value, f32(0), n)
         for j in range(len(sources)):
-            source, centre = sources[j], f32(0.3) * node[start + j]
+            source, centre = sources[j], _CENTRE_PRIOR * node[start + j]
             for i in range(n):
                 value[i] += (source[i] - centre) * (source[i] - centre)
-        sharpness = exp(f32(0.5) * node[BIAS])
+        sharpness = exp(_LOG_SHARPNESS_PRIOR * node[BIAS])
         for i in range(n):
             value[i] = exp(-sharpness * value[i])
         return
@@ -186,10 +194,12 @@ def _to_mixture(shape: Shape, work: Workspace, n: int) -> None:
         share, mean, deviation = mixture[SHARE, k], mixture[MEAN, k], mixture[DEVIATION, k]
         offset, log_width, logit = outputs[3 * k], outputs[3 * k + 1], outputs[3 * k + 2]
         for i in range(n):
-            mean[i] = f32(4) * offset[i] - f32(0.25) * reach * place
-            deviation[i] = _bounded_exp(f32(3) * log_width[i] + f32(0.72) * reach * place, 3)
+            mean[i] = _OFFSET_GAIN * offset[i] - _USUAL_FALL * reach * place
+            wider = _WIDTH_GAIN * log_width[i] + _USUAL_LOG_WIDTH * reach * place
+            deviation[i] = _bounded_exp(wider, 3)
         for i in range(n):
-            share[i] = _bounded_exp(f32(6) * logit[i] - f32(1.2) * reach * place * place, 9)
+            likelier = _SHARE_GAIN * logit[i] - _USUAL_RARITY * reach * place * place
+            share[i] = _bounded_exp(likelier, 9)
         for i in range(n):
             total[i] += share[i]
             centre[i] += share[i] * mean[i]
@@ -199,14 +209,14 @@ def _to_mixture(shape: Shape, work: Workspace, n: int) -> None:
         usual_jumps, jumps = _JUMP_SHARE, mixture[SHARE, learned]
         mean, deviation = mixture[MEAN, learned], mixture[DEVIATION, learned]
     for i in range(n):
-        mean[i], deviation[i] = f32(0.4) * outputs[1, i], _bounded_exp(outputs[0, i], 6)
+        mean[i], deviation[i] = _MEAN_GAIN * outputs[1, i], _bounded_exp(outputs[0, i], 6)
     for i in range(n):
-        jumps[i] = usual_jumps * _bounded_exp(f32(14) * outputs[2, i], 3)
+        jumps[i] = usual_jumps * _bounded_exp(_JUMP_GAIN * outputs[2, i], 3)
     for i in range(n):
         inverse = f32(1) / total[i]
         total[i], centre[i] = (f32(1) - jumps[i]) * inverse, centre[i] * inverse
         variance = max(square[i] * inverse - centre[i] * centre[i], f32(1e-3))
-        square[i] = f32(0.98) * deviation[i] / np.sqrt(variance)
+        square[i] = _CALM_DEVIATION * deviation[i] / np.sqrt(variance)
         deviation[i] *= _JUMP_DEVIATION
     for k in range(learned):
         for i in range(n):

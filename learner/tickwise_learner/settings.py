@@ -1,6 +1,7 @@
 """What can be chosen about a learner."""
 
 import math
+import textwrap
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -13,6 +14,7 @@ from tickwise_streamer.errors import InputError
 STATISTICS = 9
 """How many inputs describe the state of volatility."""
 MOST_COMPONENTS = 16
+_LONGEST_CAUSE = 400  # A refusal quotes what it was given.
 
 NodeType = Literal["softsign", "tanh", "sigmoid", "rbf"]
 Projection = Literal["additive", "subtractive", "random-additive", "random-subtractive"]
@@ -85,7 +87,7 @@ class LearnerSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
         Literal["score", "kalman", "equal"], Meta(description="How windows are weighted.")
     ] = "score"
     calendar: Annotated[
-        str | None,
+        Annotated[str, Meta(max_length=40)] | None,
         Meta(description="The market's hours: 24/7, 24/5 or an exchange such as XLON. Inferred."),
     ] = None
     steps_per_year: Annotated[
@@ -150,10 +152,11 @@ PRESETS = {
 
 def changed(settings: LearnerSettings, changes: Mapping[str, Any]) -> LearnerSettings:
     """Return ``settings`` with ``changes``, validated."""
-    preset = PRESETS.get(str(changes.get("preset")), {})
-    values = {**msgspec.structs.asdict(settings), **preset, **changes}
     try:
+        preset = PRESETS.get(str(changes.get("preset")), {})
+        values = {**msgspec.structs.asdict(settings), **preset, **changes}
         plain = msgspec.to_builtins(values, enc_hook=lambda array: array.tolist())
         return msgspec.convert(plain, LearnerSettings)
-    except (msgspec.ValidationError, AttributeError) as error:
-        raise InputError(f"Bad learner setting: {str(error).rstrip('.')}.") from error
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        cause = textwrap.shorten(str(error), _LONGEST_CAUSE).rstrip(".")
+        raise InputError(f"Bad learner setting: {cause}.") from error

@@ -211,6 +211,7 @@ def test_bad_input_is_refused_and_changes_nothing():
         lambda: ensemble.learn(100, "soon"),
         lambda: ensemble.set(calendar="MOON"),
         lambda: ensemble.set(colour=1),
+        lambda: Ensemble("\ud800"),
         lambda: Ensemble.restore(before[:-9]),
     ):
         with pytest.raises(InputError):

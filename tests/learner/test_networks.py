@@ -207,13 +207,8 @@ def scored_window(count=3 * BLOCK + 37):
     shares, means, deviations = np.concatenate(parts).T
     log_density = np.log(np.sum(shares * stats.norm.pdf(used[0], means, deviations), axis=0))
     pits = np.sum(shares * stats.norm.cdf(used[0], means, deviations), axis=0)
-    return (
-        network,
-        Window(table, 5, count + 5),
-        log_density,
-        pits,
-        used[0] - (shares * means).sum(0),
-    )
+    errors = used[0] - (shares * means).sum(0)
+    return network, Window(table, 5, count + 5), log_density, pits, errors
 
 
 @pytest.mark.parametrize("objective", [*BUILT_IN, "2*likelihood + 0.5*prior"])
@@ -242,7 +237,7 @@ def test_objectives_agree_with_scipy(objective):
         "chi_squared": stats.chisquare(counts).statistic,
         "hellinger": n * np.sum((shares**0.5 - flat**0.5) ** 2),
     }.get(objective, 2 * fit + prior / 2)
-    search, scratch = searching(n, objective=objective, error_power=1.5)
+    search, scratch = searching(n, objective=objective, error_power=1.5, feedback=False)
     assert loss(network, window, search, scratch, np.inf) == pytest.approx(expected, rel=2e-4)
 
 
