@@ -15,11 +15,11 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import charset_normalizer
 
-from tickwise_streamer.errors import InputError
+from tickwise_streamer.errors import Unreadable
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -30,7 +30,8 @@ BLOCK_SIZE = 4 << 20
 DAMAGED = (
     EOFError,
     OSError,
-    UnicodeError,
+    NotImplementedError,  # A zip of an unknown version.
+    ValueError,
     lzma.LZMAError,
     zipfile.BadZipFile,
     zlib.error,
@@ -46,9 +47,16 @@ _OPENERS: dict[bytes, Any] = {
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _FIRST_WAIT, _LATER_WAIT = 1.0, 0.05
 """Seconds for which a pipe's bytes are gathered into one block."""
+_FIRST_LINES = 3
+"""A pipe's first block waits for this many, to show the table's layout."""
+_LONGEST_LINE = 64 << 20
+_LONGEST_QUOTE = 10_000
 
-Block = tuple[str, bool]
-"""Text, and whether a pipe's writer may still be adding to it."""
+
+class Block(NamedTuple):
+    text: str
+    live: bool
+    """Whether a pipe's writer may still be adding to it."""
 
 
 def unpacked(file: io.BufferedReader, cleanup: ExitStack) -> Any:
@@ -63,13 +71,13 @@ def unpacked(file: io.BufferedReader, cleanup: ExitStack) -> Any:
     names = [name for name in archive.namelist() if not name.endswith("/")]
     names = [name for name in names if not name.startswith(("__MACOSX", "."))]
     if "[Content_Types].xml" in names or "mimetype" in names:
-        raise InputError("this is a spreadsheet. Save it as CSV.")
+        raise Unreadable("this is a spreadsheet. Save it as CSV.")
     if len(names) != 1:
-        raise InputError(f"the archive holds {len(names)} files. Unpack it and name one.")
+        raise Unreadable(f"the archive holds {len(names)} files. Unpack it and name one.")
     try:
         return archive.open(names[0])
     except RuntimeError as error:
-        raise InputError("the archive is encrypted or unusually packed. Unpack it.") from error
+        raise Unreadable("the archive is encrypted or unusually packed. Unpack it.") from error
 
 
 def seekable(stream: IO[bytes], cleanup: ExitStack) -> IO[bytes]:
@@ -90,21 +98,22 @@ def text_blocks(
         text = rest + decoder.decode(data, final=at_end)
         end = len(text) if at_end else _last_row_end(text)
         if end:
-            yield text[:end].lstrip("\ufeff"), is_pipe and not at_end
+            yield Block(text[:end].lstrip("\ufeff"), live=is_pipe and not at_end)
         rest = text[end:]
-        if len(rest) > 16 * BLOCK_SIZE:
-            raise InputError(f"a line is over {16 * BLOCK_SIZE >> 20} MB. Put a row on each line.")
+        if len(rest) > _LONGEST_LINE:
+            raise Unreadable(f"a line is over {_LONGEST_LINE >> 20} MB. Put a row on each line.")
 
 
 def _decoder(start: bytes, encoding: str | None) -> io.IncrementalNewlineDecoder:
     if encoding is None:
         whole_characters = start[:65536].rstrip(bytes(range(128, 256)))
         fits = charset_normalizer.from_bytes(whole_characters, cp_isolation=_ENCODINGS, threshold=9)
+        # Its own first choice for UTF-8 with a euro sign is Windows-1252.
         encoding = min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="utf_8")
     try:
         "".encode(encoding)
     except LookupError:
-        raise InputError(f"there is no encoding {encoding!r}. Give one such as cp1250.") from None
+        raise Unreadable(f"there is no encoding {encoding!r}. Give one such as cp1250.") from None
     characters = codecs.getincrementaldecoder(encoding)(errors="replace")
     return io.IncrementalNewlineDecoder(characters, translate=True)
 
@@ -113,10 +122,10 @@ def _last_row_end(text: str) -> int:
     """A line end inside quotes is not a row's end, unless the quote is never closed."""
     last = end = text.rfind("\n") + 1
     quotes = text.count('"', 0, end) if '"' in text else 0
-    while quotes % 2 and last - end < 10_000:
+    while quotes % 2 and last - end < _LONGEST_QUOTE:
         earlier = text.rfind("\n", 0, end - 1) + 1
         quotes, end = quotes - text.count('"', earlier, end), earlier
-    return last if last - end >= 10_000 else end
+    return last if last - end >= _LONGEST_QUOTE else end
 
 
 def _read(stream: IO[bytes]) -> Iterator[tuple[bytes, bool]]:
@@ -138,7 +147,7 @@ def _trickle(stream: io.BufferedReader, closed: threading.Event) -> Iterator[tup
             pieces.put(error)
 
     threading.Thread(target=pump, daemon=True).start()
-    data, wait, lines_needed = bytearray(), _FIRST_WAIT, 3
+    data, wait, lines_needed = bytearray(), _FIRST_WAIT, _FIRST_LINES
     deadline = time.monotonic() + wait
     while not closed.is_set():
         try:

@@ -14,6 +14,7 @@ from tickwise_streamer.ticks import Ticks
 
 KEPT_NOTICES = 12
 KEPT_SPLITS = 64
+NOTICED_PRINTS = 3
 NEVER = np.iinfo(np.int64).min
 
 SKIPPED = ("duplicate", "late", "bad_price")
@@ -48,7 +49,7 @@ class Cleaner(msgspec.Struct, dict=True):
     arithmetic: bool = False
     memory: np.ndarray = msgspec.field(default_factory=_new_state)
     queue: np.ndarray = msgspec.field(default_factory=_new_queue)
-    skipped: np.ndarray = msgspec.field(default_factory=lambda: np.zeros(3, np.int64))
+    skipped: np.ndarray = msgspec.field(default_factory=lambda: np.zeros(len(SKIPPED), np.int64))
     found: dict[int, int] = {}
     """How often each verdict has been given."""
     splits: list[Split] = []
@@ -101,13 +102,17 @@ class Cleaner(msgspec.Struct, dict=True):
 
     def clean(self, ticks: Ticks) -> Ticks:
         """The ticks that are kept, as traded, each with its clean move from the one before."""
-        level = self.state["level"] if self.state["started"] else math.nan
+        level = self._level
         return _as_ticks(ticks.symbol, self.screen(ticks), level)
 
-    def finish(self, symbol: str = "") -> Ticks:
+    def finish(self, symbol: str) -> Ticks:
         """The ticks still held when a stream ends."""
-        level = self.state["level"] if self.state["started"] else math.nan
+        level = self._level
         return _as_ticks(symbol, self.release(), level)
+
+    @property
+    def _level(self) -> float:
+        return float(self.state["level"]) if self.state["started"] else math.nan
 
     def screen(self, ticks: Ticks) -> NDArray[np.void]:
         """The ticks that are kept, as ``screening.TICK`` records."""
@@ -142,7 +147,7 @@ class Cleaner(msgspec.Struct, dict=True):
                 ratio = _round_ratio(ratio)
                 self.splits = [*self.splits, Split(time, ratio)][-KEPT_SPLITS:]
             # Bad prints can be many, and must not drown out a split.
-            if ratio != 1 or count <= 3:
+            if ratio != 1 or count <= NOTICED_PRINTS:
                 notice = _notice(verdict, iso(time), price, ratio)
                 self.notices = [*self.notices, notice][-KEPT_NOTICES:]
         is_set_aside = (verdicts == screening.WILD_PRINT) | (verdicts == screening.NEGATIVE_PRICE)

@@ -1,9 +1,10 @@
 """When markets close, and on which days they trade. Times are nanoseconds since 1970, UTC."""
 
 import datetime as dt
+import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from tickwise_streamer.errors import InputError
 
+MICROSECOND = 10**3
 SECOND = 10**9
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
@@ -28,27 +30,38 @@ UNTIMED_START = 12 * HOUR
 
 LAST_DAY = 106_500
 """Nanoseconds reach about this many days either side of 1970."""
+LAST_TIME = LAST_DAY * DAY
+YEARS_IN_RANGE = "1679 to 2260"
 
-_YEARS_IN_RANGE = "Use the years 1679 to 2260."
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _DATED_ROWS = 55 * 252
 _LAST_DATED = UNTIMED_START + 55 * YEAR
 _BLOCK = 2048  # Days of an exchange's schedule that are worked out at a time.
 
+_Rows = TypeVar("_Rows", int, NDArray[np.int64])
+
 
 def untimed(start: int, count: int) -> NDArray[np.int64]:
     """Stand-in times for rows ``start`` to ``start + count`` of prices that have none."""
-    return np.fromiter(map(untimed_row, range(start, start + count)), np.int64, count)
+    rows = np.arange(start, start + count)
+    return _untimed(rows, np.minimum(rows, _DATED_ROWS))
 
 
 def untimed_row(row: int) -> int:
+    return _untimed(row, min(row, _DATED_ROWS))
+
+
+def _untimed(row: _Rows, dated: _Rows) -> _Rows:
     """252 days to the year from 1970, and a microsecond a row from 2025, to stay in the past."""
-    dated = min(row, _DATED_ROWS)
-    return UNTIMED_START + dated * 365 // 252 * DAY + (row - dated) * 1000
+    return UNTIMED_START + dated * 365 // 252 * DAY + (row - dated) * MICROSECOND
 
 
 def next_untimed(time: int) -> int:
-    return time + 1000 if time >= _LAST_DATED else untimed_row(1 - (-(time // DAY) * 252 // 365))
+    return time + MICROSECOND if time >= _LAST_DATED else untimed_row(_dated_row(time) + 1)
+
+
+def _dated_row(time: int) -> int:
+    return math.ceil(time // DAY * 252 / 365)
 
 
 def starts_untimed(time: int) -> bool:
@@ -70,7 +83,7 @@ def close_of(dates: NDArray[np.datetime64], calendar: str | None = None) -> NDAr
 def usual_close(day: int, calendar: str | None = None) -> int:
     """The close of a day, counted from 1970, as if it were a full session."""
     if abs(day) > LAST_DAY:
-        raise InputError(f"{np.datetime64(day, 'D')} is out of range. {_YEARS_IN_RANGE}")
+        raise _out_of_range(np.datetime64(day, "D"))
     close = dt.datetime.combine(_EPOCH + dt.timedelta(day), _closing_time(calendar))
     return int(close.timestamp()) * SECOND
 
@@ -103,9 +116,13 @@ def to_time(moment: Any, calendar: str | None = None) -> int:
     in UTC.
     """
     time = int(moment) if isinstance(moment, int | np.integer) else _parse(moment, calendar)
-    if abs(time) > LAST_DAY * DAY:
-        raise InputError(f"The time {moment} is out of range. {_YEARS_IN_RANGE}")
+    if abs(time) > LAST_TIME:
+        raise _out_of_range(moment)
     return time
+
+
+def _out_of_range(moment: object) -> InputError:
+    return InputError(f"The time {moment} is out of range. Use the years {YEARS_IN_RANGE}.")
 
 
 def _parse(moment: Any, calendar: str | None) -> int:
@@ -116,7 +133,7 @@ def _parse(moment: Any, calendar: str | None) -> int:
             moment = dt.datetime.fromtimestamp(moment, dt.UTC)
         if isinstance(moment, dt.datetime) and moment.tzinfo:
             microseconds = (moment - _EPOCH) // dt.timedelta(microseconds=1)
-            return microseconds * 1000 + int(getattr(moment, "nanosecond", 0))
+            return microseconds * MICROSECOND + int(getattr(moment, "nanosecond", 0))
         exact = np.datetime64(moment)
         if np.isnat(exact):
             raise ValueError

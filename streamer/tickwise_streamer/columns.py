@@ -6,13 +6,16 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from tickwise_streamer import numbers
+from tickwise_streamer.clock import YEAR
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.layout import is_initial, key
 from tickwise_streamer.settings import SourceSettings
-from tickwise_streamer.tables import Table
+from tickwise_streamer.stamps import EARLIEST_EPOCH
+from tickwise_streamer.table import Table
 from tickwise_streamer.times import TimeReader
 
 # In order of preference.
@@ -29,14 +32,20 @@ ASKS = ["ask", "askprice", "bestask", "bestaskprice", "askclose", "askpx", "offe
 SPLITS = ["stocksplits", "split", "splits", "splitratio", "splitcoefficient", "splitfactor"]
 BARS = ["open", "high", "low"]
 KNOWN = [*TIMES, *SYMBOLS, *PRICES, *ADJUSTED, *BIDS, *ASKS, *BARS, "volume"]
+MIDNIGHT = r"[ T]0?0:00(:00(\.0+)?)?$"
+"""What spreadsheets and DataFrames add to a date."""
 
-_FIELDS = {*PRICES, *ADJUSTED, *BIDS, *ASKS, *SPLITS, *BARS}
+_FIELDS = [*PRICES, *ADJUSTED, *BIDS, *ASKS, *SPLITS, *BARS]
 _NOT_A_PRICE = re.compile(
     r"vol(ume)?|.*(size|qty|quantity|amount|count|returns?|change|dividends?|splits?)|(trade)?id"
     r"|index|year|month|strike|unnamed\d*"
 )
+_TICKER = re.compile(r"(?!BUY|SELL|TRUE|FALSE)[A-Z][A-Z./-]+")
 _CLOCK = r"^(\d\d?:\d\d|\d{6}$)"
 _SAMPLE_ROWS = 2000
+_SMOOTH_MOVE, _LARGEST_USUAL_MOVE = 0.08, 0.4
+"""Median log moves: of what is surely a price, and of what could be one."""
+_MOST_BAR_COLUMNS = 11
 
 
 @dataclass(frozen=True)
@@ -106,8 +115,9 @@ def _flagged(table: Table, flag: str | None) -> tuple[str, ...] | None:
 
 
 def _matches(columns: list[str], names: list[str]) -> list[str]:
-    keys = {column: key(column) for column in columns if not is_initial(column)}
-    return [column for name in names for column in keys if keys[column] == name]
+    """The columns that have one of these names, in the order of the names."""
+    found = [column for column in columns if key(column) in names and not is_initial(column)]
+    return sorted(found, key=lambda column: names.index(key(column)))
 
 
 def _first(columns: list[str], names: list[str]) -> str | None:
@@ -119,16 +129,14 @@ def _symbol_column(table: Table) -> str | None:
         # The name may be a ticker itself, or label a row of a two-row header, above the dates.
         is_numbers = _share(table, column, r"^\d+[.,]\d+$") > 0.5
         return None if is_numbers or _holds_times(table, column, SourceSettings()) else column
-    if "S" in table.columns or "s" in table.columns or not table.has_header:
-        for column in table.columns if not table.has_header else ("S", "s"):
-            texts = table.texts(column) if column in table.columns else [""]
-            if all(re.fullmatch(r"(?!BUY|SELL|TRUE|FALSE)[A-Z][A-Z./-]+", text) for text in texts):
-                return column
-    return None
+    candidates = [c for c in table.columns if c in ("S", "s") or not table.has_header]
+    return next((c for c in candidates if all(map(_TICKER.fullmatch, table.texts(c)))), None)
 
 
 def _time_columns(table: Table, settings: SourceSettings) -> tuple[str, ...]:
     named = _matches(table.columns, TIMES)
+    if any(key(cell) in TIMES for cell in table[:2].texts(table.columns[0])):
+        named.append(table.columns[0])  # Named in a later row of the header.
     if {"t", "T"} <= {*table.columns} and _share(table, "T", r"^\d+$"):
         named = ["T"]  # Beside a time called T, t numbers the trades.
     clocks = [
@@ -138,18 +146,23 @@ def _time_columns(table: Table, settings: SourceSettings) -> tuple[str, ...]:
         and _share(table, column, _CLOCK if table.has_header else r"^\d\d?:\d\d") > 0.5
     ]
     # An unnamed column of numbers is more likely an id the smaller they are.
-    unnamed = sorted(table.columns, key=lambda column: -len(table.texts(column)[-1]))
+    last_row = dict(zip(table.columns, table[-1:].frame.cast(pl.String).row(0), strict=True))
+    unnamed = sorted(last_row, key=lambda column: -len((last_row[column] or "").strip()))
     for column in (*named, *unnamed):
         if column not in clocks and _holds_times(table, column, settings, column in named):
             has_clock = _share(table, column, r"\d:\d\d|\d{9}") > 0.5
-            return (column, *clocks[:1]) if not has_clock else (column,)
+            if has_clock and _share(table, column, MIDNIGHT) < 1:
+                return (column,)
+            return (column, *clocks[:1])
     if len(parts := _matches(table.columns, ["year", "month", "day"])) == 3:
         return tuple(parts)
     if parts and key(parts[0]) == "year":
         return (parts[0],)
-    if named and not _is_counter(_sample(table, named[0])):
-        return (named[0],)
     # Times that cannot be read must be refused, and not quietly done without.
+    for column in named[:1]:
+        values = _sample(table, column)
+        if not _is_counter(values) or np.nanmax(values) >= EARLIEST_EPOCH:
+            return (column,)
     return tuple(c for c in unnamed if _share(table, c, r"\d[-/.:]\w+[-/.:]\d") > 0.5)[:1]
 
 
@@ -164,7 +177,7 @@ def _holds_times(table: Table, column: str, settings: SourceSettings, named: boo
     if named or _share(table, column, r"^[\d.]+$") < 0.5:
         return 2 * len(found) > len(times.time) or (len(table) < 5 and len(found) > 0)
     is_recent = (found > np.datetime64("1985", "ns").astype(np.int64)) | times.daily
-    is_past = found < np.datetime64("now", "ns").astype(np.int64) + 10**17
+    is_past = found < np.datetime64("now", "ns").astype(np.int64) + 3 * YEAR
     steps = np.sign(np.diff(found))
     is_ordered = abs(steps.sum()) >= 0.8 * np.abs(steps).sum()
     return bool(len(found) and is_recent.all() and is_past.all() and is_ordered)
@@ -183,7 +196,7 @@ def _named_series(table: Table, columns: list[str]) -> list[Series]:
         symbol, name = labels.get(column), column
         if labels:
             name = re.sub(r"( \(\d+\))+$", "", column)
-        elif not _matches([column], [*_FIELDS]):
+        elif not _matches([column], _FIELDS):
             symbol, name = _split_name(column)
         by_symbol[symbol][column if symbol is None else name] = column
     plain = _series(table, by_symbol.pop(None, {}), None)
@@ -205,7 +218,7 @@ def _split_name(column: str) -> tuple[str | None, str]:
     name = column.strip("()").replace("'", "")
     parts = [(name[: gap.start()], name[gap.end() :]) for gap in re.finditer(r"[ ._:,]+", name)]
     options = [(a, b) for left, right in parts for a, b in ((left, right), (right, left))]
-    options = [(symbol, field) for symbol, field in options if _matches([field], [*_FIELDS])]
+    options = [(symbol, field) for symbol, field in options if _matches([field], _FIELDS)]
     return max(options, key=lambda option: len(option[1]), default=(None, column))
 
 
@@ -240,10 +253,10 @@ def _unnamed_series(table: Table, columns: list[str], is_long: bool) -> list[Ser
         raise InputError(
             f"{table.name}: found no prices. Name them with --price-column. {table.listing()}"
         )
-    names, close = list(values), _bar_close(values) if len(values) < 12 else None
-    smooth = [name for name in names if 0 < _usual_move(values[name]) < 0.08] or names
+    names, close = list(values), _bar_close(values) if len(values) <= _MOST_BAR_COLUMNS else None
+    smooth = [name for name in names if 0 < _usual_move(values[name]) < _SMOOTH_MOVE] or names
     if table.has_header:
-        names = [name for name in names if _usual_move(values[name]) < 0.4] or names
+        names = [name for name in names if _usual_move(values[name]) < _LARGEST_USUAL_MOVE] or names
         fields = _matches(names, [*BARS, *BIDS, *ASKS])
         if close or (is_long and len(names) > 1) or 2 * len(fields) > len(names):
             raise _ask(table, "no column is named as the price", close or smooth[0])

@@ -5,13 +5,21 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from itertools import islice
 from statistics import median_high
 
+from tickwise_streamer.errors import Unreadable
+
+MOST_COLUMNS = 10_000
+
 _SEPARATORS = "\t;|,"
-_SAMPLE_ROWS, _PREAMBLE_ROWS = 300, 60
+_SAMPLE_CHARACTERS, _SAMPLE_ROWS, _PREAMBLE_ROWS = 1 << 20, 300, 60
+_LONGEST_NAME = 200
 _VALUE = re.compile(r"\W*\d[\W\dTZE]*|.*\d\d:\d\d.*|(\d+\W)?[a-z]{3,9}\W+\d[\W\d]*", re.IGNORECASE)
 _ASIDE = re.compile(r"\(.*\)$|\[.*\]$|^\d+\w?\. ")
+_SPACED_VALUE = re.compile(
+    r"(?i:\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* \d+\b(?!\.))|^[A-Z]{3} [\d.]+$"
+)
+_LONE_DECIMAL_COMMAS = re.compile(r"[^\d,]+(\n[\d.]+(,\d+)?)+\s*")
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ class Layout:
 
 def key(name: str) -> str:
     """A column's name without its case, spaces, punctuation and unit."""
-    return re.sub(r"[\W_]", "", _ASIDE.sub("", name.strip()) or name).casefold()
+    return re.sub(r"[\W_]", "", _ASIDE.sub("", name.strip()[:_LONGEST_NAME]) or name).casefold()
 
 
 def is_initial(name: str) -> bool:
@@ -39,7 +47,11 @@ def is_initial(name: str) -> bool:
 def unique_names(names: Iterable[str]) -> list[str]:
     unique: dict[str, None] = {}
     for number, name in enumerate(names, 1):
-        name = name.strip() or str(number)
+        if number > MOST_COLUMNS:
+            raise Unreadable(
+                f"there are over {MOST_COLUMNS:,} columns. Give a row for each time and symbol."
+            )
+        name = name.strip()[:_LONGEST_NAME] or str(number)
         # polars takes some names as patterns.
         while name in unique or re.fullmatch(r"\*|\^.*\$", name):
             name = f"{name} ({number})"
@@ -48,14 +60,8 @@ def unique_names(names: Iterable[str]) -> list[str]:
 
 
 def find_layout(text: str, known: Collection[str]) -> Layout:
-    lines = text[: 1 << 20].split("\n")[:_SAMPLE_ROWS]
-    separator = max(_SEPARATORS, key=lambda mark: _regularity(lines, mark))
-    if not _regularity(lines, separator):
-        values = [line for line in lines if not re.search(r"\d:\d\d|[^\W\d]{3} \d", line)]
-        is_spaced = 2 * _regularity(values, " ") > sum(map(bool, lines))
-        separator = " " if is_spaced else ","
-    if re.fullmatch(r"[^\d,]+(\n[\d.]+(,\d+)?)+\s*", "\n".join(lines)) and "," in text:
-        separator = ";"  # Under a lone name, commas are decimal marks.
+    lines = text[:_SAMPLE_CHARACTERS].split("\n")[:_SAMPLE_ROWS]
+    separator = _separator(lines)
     rows, ends = _split(lines, separator)
     header = _header_row(rows, {key(name) for name in known})
     if header is not None:
@@ -65,6 +71,18 @@ def find_layout(text: str, known: Collection[str]) -> Layout:
     first = next((i for i, row in enumerate(rows) if len(row) >= width and _values(row)), 0)
     skipped = ends[first - 1] if first else 0
     return Layout(separator, unique_names([""] * width), False, rows[:first], skipped)
+
+
+def _separator(lines: list[str]) -> str:
+    sample = "\n".join(lines)
+    if "," in sample and _LONE_DECIMAL_COMMAS.fullmatch(sample):
+        return ";"  # Under a lone name, commas are decimal marks.
+    regularity = {mark: _regularity(lines, mark) for mark in _SEPARATORS if mark in sample}
+    if any(regularity.values()):
+        return max(regularity, key=regularity.__getitem__)
+    # The space in a date such as Jan 31 2024, or in USD 12.5, parts no cells.
+    parted = [line for line in lines if not _SPACED_VALUE.search(line)]
+    return " " if 2 * _regularity(parted, " ") > sum(map(bool, lines)) else ","
 
 
 def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
@@ -98,15 +116,16 @@ def _values(row: list[str]) -> int:
 def _header_row(rows: list[list[str]], known: set[str]) -> int | None:
     """Of the rows above the values, the one with the most known names, or else the fullest."""
     width = _usual_width(rows)
-    usual_values = median_high([_values(row) for row in rows if _values(row)] or [1])
+    counts = [_values(row) for row in rows]
+    usual_values = median_high([count for count in counts if count] or [1])
     best, best_score = None, (0, 0)
-    for index, row in enumerate(islice(rows, _PREAMBLE_ROWS)):
+    for index, (row, values) in enumerate(zip(rows[:_PREAMBLE_ROWS], counts, strict=False)):
         hits = sum(key(cell) in known and not is_initial(cell) for cell in row)
         names = 1 + sum(map(bool, row[1:]))
-        if _values(row) >= usual_values and not hits:
+        if values >= usual_values and not hits:
             if best is not None or len(row) >= width:
                 break
-        elif any(row) and (hits or (not _values(row) and 2 * names > width)):
+        elif any(row) and (hits or (not values and 2 * names > width)):
             score = (hits, names)
             if score > best_score and (len(row) >= width - 1 or index == 0 or hits > 1):
                 best, best_score = index, score

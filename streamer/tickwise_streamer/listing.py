@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tickwise_streamer.clock import iso
+from tickwise_streamer.errors import InputError
 from tickwise_streamer.source import Report, Source
 from tickwise_streamer.spool import Spool, records
 from tickwise_streamer.ticks import Ticks
@@ -83,7 +84,10 @@ def _scaled(batches: Iterable[Ticks], arithmetic: bool) -> Iterator[pl.DataFrame
     names, last_offsets = pl.Series(list(numbers)), np.array([end[1] for end in ends.values()])
     for rows in spool.drain():
         shift = rows["offset"] - last_offsets[rows["symbol"]]
-        shifted = rows["price"] + shift if arithmetic else rows["price"] * np.exp(shift)
+        with np.errstate(over="ignore"):
+            shifted = rows["price"] + shift if arithmetic else rows["price"] * np.exp(shift)
+        if not np.isfinite(shifted).all():
+            raise InputError("An adjusted price overflows. Mend the prices that are absurd.")
         rounded = pl.Series(shifted).round_sig_figs(12).to_numpy()
         price = np.where(np.abs(shift) < 1e-12, rows["price"], rounded)
         yield _rows(rows["time"], names.gather(rows["symbol"]), price)

@@ -1,12 +1,10 @@
 """A venue's WebSocket feed as a source that outlasts its connections."""
 
 import logging
-import math
 import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from importlib import import_module
 
 import msgspec
@@ -14,7 +12,7 @@ import numpy as np
 from websockets.exceptions import InvalidStatus, InvalidURI, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from tickwise_streamer.errors import InputError
+from tickwise_streamer.errors import InputError, one_line
 from tickwise_streamer.feeds.dialect import BaseDialect, LastId, Send, Trade
 from tickwise_streamer.source import Report, Source
 from tickwise_streamer.ticks import Ranker, Ticks, check_symbol
@@ -24,23 +22,37 @@ PING_SECONDS = 10.0
 FIRST_TRADE_SECONDS = 15.0
 _BATCH_SECONDS = 0.02
 _REFUSED_FOR_GOOD = (400, 401, 403, 404, 451)
+_UNREADABLE = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 # At the debug level websockets logs every frame, and so the keys.
 _FRAME_LOG = logging.Logger(__name__, logging.CRITICAL)
 
 
-@dataclass
 class _Ids:
-    """One symbol's trade ids, and how many of them have come."""
+    """One symbol's trade ids, and how many of them have not come."""
 
-    before_first: int
-    newest: int
-    delivered: int
-    count: int = 0
+    def __init__(self) -> None:
+        self.missing = 0
+        self._newest: int | None = None
+        self._last_id, self._last_time = -1, 0
 
-    @property
-    def missing(self) -> int:
-        return self.newest - self.before_first - self.count
+    def announce(self, newest: int) -> None:
+        if self._newest is None:
+            self._newest = self._last_id = newest
+        self.missing += max(newest - self._newest, 0)
+        self._newest = max(newest, self._newest)
+
+    def deliver(self, id: int, time: int) -> bool:
+        """Whether this trade is new."""
+        if id <= self._last_id:
+            if time <= self._last_time:
+                return False
+            self._newest = None  # A later trade with a lower id: the numbering has restarted.
+        self.announce(id - 1)  # In case this is the first.
+        self.announce(id)
+        self.missing -= 1
+        self._last_id, self._last_time = id, max(time, self._last_time)
+        return True
 
 
 class Feed(Source):
@@ -57,7 +69,7 @@ class Feed(Source):
         self._venue, self._url, self._report = venue, url or dialect.url, report
         self._rankers = {symbol: Ranker() for symbol in self.symbols}
         self._unheard = set(self.symbols)
-        self._ids: dict[str, _Ids] = {}
+        self._ids = {symbol: _Ids() for symbol in self.symbols}
         self._pending: dict[str, list[Trade]] = defaultdict(list)
 
     def __iter__(self) -> Iterator[Ticks]:
@@ -67,7 +79,8 @@ class Feed(Source):
             try:
                 yield from self._connection()
             except InputError as error:
-                raise InputError(self._line(str(error))) from None
+                yield from self._flush()
+                raise InputError(self._line(error.args[0])) from None
             except (OSError, WebSocketException) as error:
                 yield from self._flush()
                 if time.monotonic() - started > LONGEST_PAUSE:
@@ -80,7 +93,7 @@ class Feed(Source):
     def _line(self, text: str) -> str:
         for secret in self._dialect.secrets:
             text = text.replace(secret, "***")
-        return f"{self._venue}: {' '.join(text.split())[:300]}"
+        return one_line(f"{self._venue}: {text}")
 
     def _connect(self) -> ClientConnection:
         try:
@@ -136,36 +149,23 @@ class Feed(Source):
                     self._take(event)
         except InputError:
             raise
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        except (*_UNREADABLE, msgspec.DecodeError):
             self.counts["unreadable"] += 1
             if self.counts["unreadable"].bit_count() == 1:
                 self._report(self._line(f"unreadable messages: {self.counts['unreadable']:,}."))
 
     def _take(self, event: Trade | LastId) -> None:
-        if isinstance(event, Trade) and not (
-            math.isfinite(event.price) and abs(event.time) < 2**63
-        ):
-            raise ValueError
-        if self._is_new(event) and isinstance(event, Trade):
-            self._pending[event.symbol].append(event)
-
-    def _is_new(self, event: Trade | LastId) -> bool:
-        if event.id is None:
-            return True
-        is_trade = isinstance(event, Trade)
-        before = event.id - is_trade
-        ids = self._ids.setdefault(event.symbol, _Ids(before, before, before))
-        if is_trade and event.id <= ids.delivered:
-            self.counts["repeated"] += 1
-            return False
+        ids = self._ids[event.symbol]
         missing = ids.missing
-        ids.newest = max(ids.newest, event.id)
-        if is_trade:
-            ids.delivered, ids.count = event.id, ids.count + 1
+        if isinstance(event, LastId):
+            ids.announce(event.id)
+        elif event.id is None or ids.deliver(event.id, event.time):
+            self._pending[event.symbol].append(event)
+        else:
+            self.counts["repeated"] += 1
         self.counts["missed"] += ids.missing - missing
         if ids.missing > missing:
             self._report(self._line(f"{event.symbol} has missed trades: {ids.missing:,} so far."))
-        return True
 
     def _flush(self) -> Iterator[Ticks]:
         while self._pending:

@@ -6,6 +6,8 @@ MISSING = ["", ".", "-", "--", "—", "na", "n/a", "n.a.", "#n/a", "#na", "#n/a 
 MISSING += ["null", "none", "nil", "nat", "\\n", "<na>"]
 
 _DECORATION = r"""[A-Z]{0,2}\p{Sc}|^(USD|EUR|GBP|JPY|CHF) | [A-Z]{3}$|^='?|["'\u2019%]"""
+_GROUPED = r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][-+]?\d+)?$"
+_SAMPLE_ROWS = 1000
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}
 
 
@@ -19,7 +21,7 @@ def is_missing(cells: pl.Series) -> pl.Series:
 
 def decimal_mark(frame: pl.DataFrame) -> str | None:
     """The mark that most cells insist on. 1,234 and 1.234 could have either."""
-    texts = [column for column in frame.head(1000) if column.dtype == pl.String]
+    texts = [column for column in frame.head(_SAMPLE_ROWS) if column.dtype == pl.String]
     cells = _bare(pl.concat(texts)) if texts else pl.Series(dtype=pl.String)
     votes = {
         name: cells.str.contains(
@@ -41,26 +43,24 @@ def parse_numbers(cells: pl.Series, decimal: str | None) -> pl.Series:
         numbers = cells.cast(pl.Float64)
     else:
         cells = cells.cast(pl.String)
-        numbers = cells.cast(pl.Float64, strict=False)
         if decimal == "comma":
-            numbers = _parse_decorated(cells, decimal)
-        elif numbers.null_count() > cells.null_count():
+            cells = cells.str.replace_many([",", "."], [".", ","])
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.null_count() > cells.null_count():
             rows = numbers.is_null().arg_true()
-            numbers = numbers.scatter(rows, _parse_decorated(cells.gather(rows), "point"))
+            numbers = numbers.scatter(rows, _parse_decorated(cells.gather(rows)))
     is_finite = numbers.is_finite()
     return numbers if is_finite.all() else numbers.set(~is_finite.fill_null(True), None)
 
 
 def _bare(cells: pl.Series) -> pl.Series:
+    """Without currency, quotes or spaced thousands, and with a plain minus in front."""
     cells = stripped(cells).str.normalize("NFKC").str.replace_all(_DECORATION, "").str.strip_chars()
     cells = cells.str.replace_all(r"\b\s(\d{3})", "$1")
     return cells.str.replace(r"^\((.*)\)$|^[\u2212\u2013](.*)|^(.+)-$", "-$1$2$3")
 
 
-def _parse_decorated(cells: pl.Series, decimal: str) -> pl.Series:
-    mark, group = _MARKS[decimal]
-    digits = rf"(\d*|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})"
-    text = _bare(cells).str.extract(rf"^[-+]?{digits}({mark}\d*)?([eE][-+]?\d+)?$", 0)
-    text = text.str.replace_all(group, "").str.replace(mark, ".")
-    hundreds = stripped(cells).str.ends_with("%").cast(pl.Float64) * 99 + 1
-    return text.cast(pl.Float64, strict=False) / hundreds
+def _parse_decorated(cells: pl.Series) -> pl.Series:
+    text = _bare(cells).str.extract(_GROUPED, 0).str.replace_all(",", "")
+    divisor = pl.select(pl.when(stripped(cells).str.ends_with("%")).then(100).otherwise(1))
+    return text.cast(pl.Float64, strict=False) / divisor.to_series()

@@ -1,6 +1,7 @@
 """Price processes whose truth is known. Time is in trading years."""
 
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -11,7 +12,12 @@ from tickwise_streamer.jit import exact_kernel
 
 Floats = NDArray[np.float64]
 Small = Annotated[float, Meta(ge=0, le=1000)]
+Positive = Annotated[float, Meta(ge=1e-9, le=1000)]
 Signed = Annotated[float, Meta(ge=-1000, le=1000)]
+
+
+class Draw(IntEnum):
+    SHOCKS, EVENTS, SIZES, BOUNCES = range(4)
 
 
 class Path:
@@ -22,12 +28,19 @@ class Path:
     """
 
     def __init__(self, seed: Sequence[int]) -> None:
-        streams = np.random.default_rng(seed).spawn(4)
-        self.shocks, self.events, self.sizes, self.bounces = streams
+        self._seed = seed
+        self._streams: dict[Draw, np.random.Generator] = {}
         self.steps = 0
         self.level = 0.0
         self.variance = np.ones(1)
         """Relative to its starting level."""
+
+    def stream(self, draw: Draw) -> np.random.Generator:
+        """Made on first use, since most processes need just one and there may be many symbols."""
+        if draw not in self._streams:
+            seed = np.random.SeedSequence(self._seed, spawn_key=[draw])
+            self._streams[draw] = np.random.default_rng(seed)
+        return self._streams[draw]
 
     def walk(self, moves: Floats) -> Floats:
         levels = np.cumsum(np.concatenate([[self.level], moves]))[1:]
@@ -100,13 +113,13 @@ class Ngarch(Gjr, frozen=True, kw_only=True):
 class Heston(Gbm, frozen=True, kw_only=True):
     """Heston by Euler steps with full truncation, from its long-run volatility ``vol``."""
 
-    vol: Annotated[float, Meta(gt=0, le=1000)] = 0.2
+    vol: Positive = 0.2
     kappa: Annotated[float, Meta(ge=0, le=250)] = 3.0
     sigma: Small = 0.4
     rho: Annotated[float, Meta(ge=-1, le=1)] = -0.7
 
     def relative_variance(self, years: Floats, shocks: Floats, path: Path) -> Floats:
-        own = path.sizes.standard_normal(len(years))
+        own = path.stream(Draw.SIZES).standard_normal(len(years))
         noise = np.sqrt(years) * (self.rho * shocks + np.sqrt(1 - self.rho**2) * own)
         return _square_root(self.kappa * years, self.sigma / self.vol * noise, path.variance)
 
@@ -119,8 +132,8 @@ class Merton(Gbm, frozen=True, kw_only=True):
     jump_sd: Annotated[float, Meta(ge=0, le=5)] = 0.05
 
     def jumps(self, years: Floats, path: Path) -> Floats:
-        count = path.events.poisson(self.intensity * years)
-        noise = self.jump_sd * np.sqrt(count) * path.sizes.standard_normal(len(years))
+        count = path.stream(Draw.EVENTS).poisson(self.intensity * years)
+        noise = self.jump_sd * np.sqrt(count) * path.stream(Draw.SIZES).standard_normal(len(years))
         expected = self.intensity * years * np.expm1(self.jump_mean + self.jump_sd**2 / 2)
         return np.asarray(self.jump_mean * count + noise - expected)
 
@@ -128,14 +141,14 @@ class Merton(Gbm, frozen=True, kw_only=True):
 class Regimes(Gbm, frozen=True, kw_only=True):
     """The volatility flips between ``vol`` and ``vol2``: at random, or once, after tick ``at``."""
 
-    vol: Annotated[float, Meta(gt=0, le=1000)] = 0.2
+    vol: Positive = 0.2
     vol2: Small = 0.4
     switches: Small = 1.0
     at: Annotated[int, Meta(ge=1)] | None = None
 
     def relative_variance(self, years: Floats, shocks: Floats, path: Path) -> Floats:
         if self.at is None:
-            flips = path.events.poisson(self.switches * years) % 2 == 1
+            flips = path.stream(Draw.EVENTS).poisson(self.switches * years) % 2 == 1
         else:
             flips = path.steps + np.arange(len(years)) == self.at
         is_second = (np.cumsum(flips) + (path.variance[0] != 1)) % 2 == 1

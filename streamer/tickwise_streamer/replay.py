@@ -11,10 +11,11 @@ import numpy as np
 from tickwise_streamer.clock import DAY, HOUR, MINUTE
 from tickwise_streamer.columns import KNOWN
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.price_rows import PriceRows, no_such_symbol, symbol_of_file
+from tickwise_streamer.price_rows import PriceRows
 from tickwise_streamer.settings import SourceSettings
 from tickwise_streamer.source import BATCH_SIZE, Report, Source
 from tickwise_streamer.spool import Records, Spool, in_order
+from tickwise_streamer.symbols import symbol_of_file
 from tickwise_streamer.tables import Table, read_chunks
 from tickwise_streamer.ticks import Ranker, Ticks
 from tickwise_streamer.times import NEW_YORK
@@ -35,18 +36,15 @@ class Replay(Source):
         head = rows.read(first)
         self._check_zone(first, head)
         columns = rows.columns
-        if (
-            columns.time
-            and len(rows.symbols) == 1
-            and not (columns.symbol or settings.symbol_column)
-        ):
+        may_mix_assets = not (columns.symbol or settings.symbol_column)
+        if may_mix_assets and columns.time and len(rows.symbols.names) == 1:
             _check_one_series(first, head)
         self.named = bool(settings.symbol or columns.symbol or columns.series[0].symbol)
         self.live = first.live and rows.falls <= rows.rises
-        self._batches = chain([head], map(rows.read, chunks))
+        self._batches: Iterator[Records] = chain([head], map(rows.read, chunks))
         if not self.live:
-            self._sort(settings.symbols)
-        self.symbols = [] if self.live and columns.symbol else list(rows.symbols)
+            self._sort()
+        self.symbols = [] if self.live and columns.symbol else list(rows.symbols.names)
         self._report_choices(default_symbol)
         if not self.live:
             self._report_skipped()
@@ -54,32 +52,29 @@ class Replay(Source):
     def __iter__(self) -> Iterator[Ticks]:
         series: dict[int, _Series] = defaultdict(lambda: _Series(bool(self._rows.times.daily)))
         for rows in self._batches:
-            names = list(self._rows.symbols)
             for own in _by_symbol(rows):
                 if self.closed.is_set():
                     return
                 symbol = int(own["symbol"][0])
-                yield series[symbol].ticks(names[symbol], own)
+                yield series[symbol].ticks(self._rows.symbols.names[symbol], own)
         if self.live:
             self._report_skipped()
 
-    def _sort(self, wanted: list[str]) -> None:
+    def _sort(self) -> None:
         rows, spool = self._rows, Spool()
         for batch in self._batches:
             spool.add(batch)
-        found = {name.upper() for name in rows.symbols}
-        for name in wanted:
-            if name.upper() not in found:
-                raise no_such_symbol(self._name, name, sorted({*rows.passed_over, *rows.symbols}))
+        rows.symbols.check_wanted(self._name)
         if not len(spool):
             raise InputError(f"{self._name}: no row has a price. Read {rows.columns.describe()}.")
         self.total = len(spool)
-        self._batches = chain(spool.drain(reverse_ties=rows.falls > rows.rises))
+        self._batches = spool.drain(len(rows.symbols.names), reverse_ties=rows.falls > rows.rises)
 
     def _check_zone(self, table: Table, head: Records) -> None:
         """A vendor's bare dump is in the vendor's own zone, which nothing in it tells."""
         zone = self._rows.times.assumed_zone
         if zone == "UTC" and table.unit == "line" and not table.has_header and len(head):
+            # The currencies' week opens at 17:00 in New York.
             opens_with_currencies = 0 <= head["time"][0] % DAY - 17 * HOUR < MINUTE
             raise InputError(
                 f"{table.name}: the times name no zone. Give it, as in "
@@ -117,7 +112,9 @@ def _check_one_series(table: Table, head: Records) -> None:
 def _by_symbol(rows: Records) -> Iterator[Records]:
     groups = [rows]
     if np.any(rows["symbol"] != rows["symbol"][:1]):
-        rows = rows.take(np.argsort(rows["symbol"], kind="stable"))
+        # numpy sorts 16-bit numbers by radix, ten times faster.
+        symbols = rows["symbol"].astype(np.min_scalar_type(rows["symbol"].max()))
+        rows = rows.take(np.argsort(symbols, kind="stable"))
         groups = np.split(rows, np.flatnonzero(np.diff(rows["symbol"])) + 1)
     for group in groups:
         for first in range(0, len(group), BATCH_SIZE):
@@ -144,7 +141,9 @@ class _Series:
             adjusted = np.concatenate([[self._adjusted], adjusted])
             self._adjusted = adjusted[-1]
             log_return = np.full(len(rows), np.nan)
-            log_return[usable] = np.log(adjusted[1:] / adjusted[:-1])
+            with np.errstate(over="ignore", divide="ignore"):
+                moves = np.log(adjusted[1:] / adjusted[:-1])
+            log_return[usable] = np.where(np.isinf(moves), np.nan, moves)
         if "split" in fields:
             split = np.where(rows["split"] <= 0, 1.0, rows["split"])
         rank = self._ranker(time)

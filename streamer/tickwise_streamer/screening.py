@@ -60,14 +60,20 @@ STATE = np.dtype(
 OPENING = 12  # A stream's first ticks have no past, and are held to be judged by each other.
 LONGEST_WILD_RUN = 2
 SUSPECT_DEVIATIONS = 7.0
+_LARGE_JUMP = 0.5  # Suspect even before the usual move is known.
+_ALWAYS_SUSPECT_JUMP = 3.0
 REVERTED = 0.25  # A print was wild if a later tick leaves less than this share of its jump.
 SMALLEST_WILD_CLOSE = 0.03  # A pegged currency does move many deviations and back.
 SPLIT_DEVIATIONS = 4.0
 _SMALLEST_SPLIT_JUMP = math.log(1.7)  # 2:1 on a day when the stock also rose 15%.
 SMALLEST_ADJUSTMENT = 0.15  # Below this, adjusted and traded returns differ by a dividend.
 
+_LARGEST_LOG = 700.0  # Its exponential is still a float.
+_LARGEST_ARITHMETIC_PRICE = 1e100  # Sums of squared moves are still floats.
 _UNDECIDED = -1
 _PULL_MEMORY = 0.7
+_REMEMBERED_MOVES = 25.0
+_LOG_UNIT_CHANGE = math.log(100)
 _VARIATION_PERIOD = 5 * SECOND
 _SATURDAY = 2  # Day 0 was a Thursday.
 
@@ -96,9 +102,9 @@ def screen(
             skipped[DUPLICATE if time == s.seen_time else LATE] += 1
             continue
         s.seen_time, s.seen_rank = time, rank
-        if not math.isfinite(price) or (price <= 0 and not arithmetic):
+        if not (abs(price) < _LARGEST_ARITHMETIC_PRICE if arithmetic else 0 < price < math.inf):
             skipped[BAD_PRICE] += 1
-            if price < 0:
+            if price < 0 and not arithmetic:
                 written += _write(s, out[written], time, rank, price, 1.0, NEGATIVE_PRICE)
             continue
         before = held[s.held - 1].price if s.held else s.price
@@ -205,8 +211,8 @@ def _explain(s: Record, tick: Record) -> tuple[float, int]:
     tolerance = SPLIT_DEVIATIONS * _deviation(s, DAY) if s.moves >= 5 else 0.1
     whole = math.log(np.rint(math.exp(jump)))
     overnight = 4 * HOUR <= gap <= 5 * DAY and not (tick.has_evidence or s.never_shuts)
-    if abs(jump - math.log(100)) < max(tolerance, 0.1):
-        return move - math.copysign(math.log(100), move), UNIT_CHANGE
+    if abs(jump - _LOG_UNIT_CHANGE) < max(tolerance, 0.1):
+        return move - math.copysign(_LOG_UNIT_CHANGE, move), UNIT_CHANGE
     if overnight and jump > _SMALLEST_SPLIT_JUMP and abs(jump - whole) < tolerance:
         return move - math.copysign(whole, move), PRESUMED_SPLIT
     return move, ORDINARY
@@ -214,11 +220,17 @@ def _explain(s: Record, tick: Record) -> tuple[float, int]:
 
 @exact_kernel
 def _log_move(growth: float, log_return: float, split: float) -> float:
-    move = log_return if math.isfinite(log_return) else math.log(growth)
+    move = _bounded(log_return if math.isfinite(log_return) else math.log(growth))
     # Vendors also list splits that they have already applied, so look for the jump.
     if split > 0 and abs(move + math.log(split)) < abs(move):
         return move + math.log(split)
     return move
+
+
+@exact_kernel
+def _bounded(log: float) -> float:
+    """Two absurd prices must not leave a symbol's level infinite for good."""
+    return min(max(log, -_LARGEST_LOG), _LARGEST_LOG)
 
 
 @exact_kernel
@@ -233,18 +245,26 @@ def _is_suspect(s: Record, time: int, move: float, arithmetic: bool) -> bool:
     jump, gap = abs(move), time - s.time
     limit = SUSPECT_DEVIATIONS * _deviation(s, gap)
     if not arithmetic:
-        if jump > 0.5:
-            return bool(s.moves <= 3 or jump > min(limit, 3.0))
+        if jump > _LARGE_JUMP:
+            return bool(s.moves <= 3 or jump > min(limit, _ALWAYS_SUSPECT_JUMP))
         if jump < SMALLEST_WILD_CLOSE and s.long_gaps > 1:
             return False
+    # A deviation that rests on few moves gets a wider limit.
     return bool(s.moves >= 3 and jump > limit * (1 + 8 / s.moves))
 
 
 @exact_kernel
 def _keep(
-    s: Record, row: Record, time: int, rank: int, price: float, move: float, verdict: int, raw: bool
+    s: Record,
+    row: Record,
+    time: int,
+    rank: int,
+    price: float,
+    move: float,
+    verdict: int,
+    arithmetic: bool,
 ) -> int:
-    adjustment = 0.0 if raw else move - math.log(price / s.price)
+    adjustment = 0.0 if arithmetic else _bounded(move - _bounded(math.log(price / s.price)))
     ratio = 1.0
     if abs(adjustment) > SMALLEST_ADJUSTMENT:
         ratio, verdict = math.exp(adjustment), verdict if verdict else KNOWN_SPLIT
@@ -261,10 +281,10 @@ def _keep(
         s.varied_time, s.varied_level = time, s.level
     if move != 0:  # So that a run of unchanged prices does not make one tick's move suspect.
         s.moves += 1
-        s.move_variance += (move * move - s.move_variance) / min(s.moves, 25.0)
+        s.move_variance += (move * move - s.move_variance) / min(s.moves, _REMEMBERED_MOVES)
     if time - s.sample_time >= 15 * MINUTE:  # Sparse enough to miss the bid-ask bounce.
         days = (time - s.sample_time) / DAY
-        kept = max(0.96, 1 - days / 30)
+        kept = max(0.96, 1 - days / 30)  # Remembers a month, and no fewer than 25 samples.
         s.sampled_squares = kept * s.sampled_squares + (s.level - s.sample_level) ** 2
         s.sampled_days = kept * s.sampled_days + days
         s.sample_time, s.sample_level = time, s.level

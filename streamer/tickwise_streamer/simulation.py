@@ -1,5 +1,6 @@
 """Simulated sources, named as in ``sim:gbm?vol=0.2&ticks=5000&seed=1``."""
 
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from typing import Annotated
@@ -9,8 +10,9 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
+from tickwise_streamer.clock import SECOND
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.processes import PROCESSES, Floats, Path, Signed
+from tickwise_streamer.processes import PROCESSES, Draw, Floats, Gbm, Path, Signed
 from tickwise_streamer.schedules import Schedule
 from tickwise_streamer.source import BATCH_SIZE, Source
 from tickwise_streamer.ticks import Ranker, Ticks, check_symbol
@@ -27,9 +29,9 @@ class _Run(msgspec.Struct, frozen=True, kw_only=True):
     dividend_yield: Signed = 0.0
     bounce: Annotated[float, Meta(ge=0, lt=1)] = 0.0
     """Trades are this share above or below the true price, at random."""
-    pace: Annotated[float, Meta(gt=0, le=1e9)] | None = None
+    pace: Annotated[float, Meta(ge=1e-9, le=1e9)] | None = None
     """Ticks a second for each symbol."""
-    speed: Annotated[float, Meta(gt=0, le=1e12)] | None = None
+    speed: Annotated[float, Meta(ge=1e-9, le=1e12)] | None = None
     """Seconds of the ticks' time to a second of ours."""
     warm: Annotated[int, Meta(ge=0)] = 0
     """Ticks to send at once, before the pacing starts."""
@@ -48,7 +50,7 @@ class Simulation(Source):
         model, _, query = spec.removeprefix("sim:").partition("?")
         if model not in PROCESSES:
             raise InputError(f"{spec}: no such simulator. Choose from {', '.join(PROCESSES)}.")
-        given = dict(parse_qsl(query, keep_blank_values=True))
+        given = dict(parse_qsl(query.replace("+", "%2B"), keep_blank_values=True))
         known = PROCESSES[model].__struct_fields__ + Schedule.__struct_fields__
         known += _Run.__struct_fields__
         if unknown := [name for name in given if name not in known]:
@@ -57,6 +59,7 @@ class Simulation(Source):
             self._process = msgspec.convert(given, PROCESSES[model], strict=False)
             self._run = run = msgspec.convert(given, _Run, strict=False)
             schedule = msgspec.convert(given, Schedule, strict=False)
+            # The times draw from the stream after the last symbol's.
             self._steps = schedule.steps(np.random.default_rng([run.seed, MOST_SYMBOLS]))
         except (ValueError, msgspec.ValidationError) as error:
             raise InputError(f"{spec}: {error}.") from error
@@ -78,13 +81,17 @@ class Simulation(Source):
                 yield Ticks(symbol, times, ranks, self._prices(years, path))
 
     def _prices(self, years: Floats, path: Path) -> Floats:
+        shocks = path.stream(Draw.SHOCKS).standard_normal(len(years))
         with np.errstate(over="ignore", invalid="ignore"):
-            prices = self._process.prices(years, path.shocks.standard_normal(len(years)), path)
+            prices = self._process.prices(years, shocks, path)
+            if self._run.bounce:
+                sides = np.sign(path.stream(Draw.BOUNCES).random(len(years)) - 0.5)
+                prices *= 1 + self._run.bounce * sides
         path.steps += len(years)
         if not np.isfinite(prices).all():
             raise InputError(f"{self._spec}: the price overflows. Lower the drift or the ticks.")
-        if self._run.bounce:
-            prices *= 1 + self._run.bounce * np.sign(path.bounces.random(len(years)) - 0.5)
+        if isinstance(self._process, Gbm) and not prices.all():
+            raise InputError(f"{self._spec}: the price rounds to zero. Lower the vol or the ticks.")
         return prices
 
     def _blocks(self, start: int, stop: int) -> Iterator[tuple[np.ndarray, Floats]]:
@@ -104,11 +111,11 @@ class Simulation(Source):
             if self._run.pace:
                 due = last_due + np.arange(1, len(times) + 1) / self._run.pace
             else:
-                due = last_due + (times - latest) / 1e9 / self._run.speed
+                due = last_due + (times - latest) / SECOND / self._run.speed
             latest, last_due, first = times[-1], due[-1], 0
             while first < len(times):
                 pause = max(due[first] - time.monotonic(), 1 / _PACED_BATCHES_A_SECOND)
-                if self.closed.wait(min(pause, 3600)):
+                if self.closed.wait(min(pause, threading.TIMEOUT_MAX)):
                     return
                 stop = int(np.searchsorted(due, time.monotonic(), side="right"))
                 if stop > first:
@@ -118,6 +125,6 @@ class Simulation(Source):
 
 def _names(stem: str, symbols: str) -> list[str]:
     if not symbols.isdecimal():
-        return symbols.split(",")
+        return [name.strip() for name in symbols.split(",")]
     count = int(symbols)
     return [f"{stem}{index + 1}" for index in range(count)] if count > 1 else [stem]

@@ -17,7 +17,7 @@ from tickwise_streamer.ticks import Ticks
 
 __all__ = ["DEMO", "Source", "open_source", "read_ticks"]
 
-DEMO = "sim:gbm?symbols=DEMO&vol=0.25&drift=0.03&seed=1&warm=1000&pace=3&ticks=12000"
+DEMO = "sim:gjr?symbols=DEMO&vol=0.25&seed=1&warm=2000&pace=3&ticks=14000"
 
 _log = logging.getLogger(__name__).info
 

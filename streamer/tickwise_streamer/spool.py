@@ -2,8 +2,9 @@
 
 import tempfile
 import weakref
+from bisect import bisect_left
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,8 @@ Records = NDArray[Any]
 """A structured array with a field named ``time``."""
 
 _STRIDE = 1024
-_STRIDES_A_BATCH = 128
+"""A run's index holds the time of one record in this many."""
+_BATCH_ROWS, _ROWS_A_SYMBOL, _MOST_BATCH_ROWS = 1 << 17, 256, 1 << 20
 _IN_MEMORY = 16 << 20
 
 
@@ -23,10 +25,27 @@ def records(**columns: Any) -> Records:
     return rows
 
 
+def joined(parts: list[Records]) -> Records:
+    if len(parts) == 1:
+        return parts[0]
+    # numpy would copy field by field.
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+
+
 def in_order(rows: Records) -> Records:
     times = rows["time"]
     is_ordered = np.all(times[1:] >= times[:-1])
     return rows if is_ordered else rows.take(np.argsort(times, kind="stable"))
+
+
+class _Run(NamedTuple):
+    """Records that lie in order in the file."""
+
+    offset: int
+    rows: int
+    dtype: np.dtype[Any]
+    marks: NDArray[np.int64]
+    last_time: int
 
 
 class Spool:
@@ -35,41 +54,49 @@ class Spool:
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._runs: list[tuple[int, int, NDArray[np.int64], int]] = []
-        self._count = 0
+        self._runs: list[_Run] = []
+        self._waiting: list[Records] = []
+        self._count = self._written = 0
 
     def __len__(self) -> int:
         return self._count
 
     def add(self, rows: Records) -> None:
-        if len(rows):
-            rows = in_order(rows)
-            self._dtype = rows.dtype
-            index = rows["time"][::_STRIDE].copy()
-            self._runs.append((self._count, len(rows), index, int(rows["time"][-1])))
-            self._file.write(rows.view(np.uint8).data)
-            self._count += len(rows)
+        self._waiting.append(rows)
+        self._count += len(rows)
+        # Every span looks at every run, so runs must not be small.
+        if self._count - self._written >= _BATCH_ROWS // 2:
+            self._write_run()
 
-    def drain(self, reverse_ties: bool = False) -> Iterator[Records]:
-        """Yield the records by time. Equal times keep the order of adding, or its reverse."""
+    def drain(self, symbols: int = 1, reverse_ties: bool = False) -> Iterator[Records]:
+        """Yield the records by time. Equal times keep the order of adding, or its reverse.
+
+        Batches grow with the number of ``symbols``, so that each one's share is worth handling.
+        """
         with self._file:
+            if self._count > self._written:
+                self._write_run()
             if not self._runs:
                 return
-            marks = np.sort(np.concatenate([index for _, _, index, _ in self._runs]))
-            starts = np.unique(marks[::_STRIDES_A_BATCH]).tolist()
+            size = min(max(_BATCH_ROWS, symbols * _ROWS_A_SYMBOL), _MOST_BATCH_ROWS)
+            marks = np.sort(np.concatenate([run.marks for run in self._runs]))
+            starts = np.unique(marks[:: size // _STRIDE]).tolist()
             for start, stop in zip(starts, [*starts[1:], np.iinfo(np.int64).max], strict=True):
-                parts = [
-                    self._span(first, count, index, start, stop)
-                    for first, count, index, last in self._runs
-                    if index[0] < stop and last >= start
-                ]
-                rows = np.concatenate(parts).view(self._dtype)
+                runs = (run for run in self._runs if run.marks[0] < stop and run.last_time >= start)
+                rows = joined([self._span(run, start, stop) for run in runs])
                 yield in_order(rows[::-1] if reverse_ties else rows)
 
-    def _span(self, first: int, count: int, index: Records, start: int, stop: int) -> Records:
-        """The bytes of a run's records from ``start`` to just before ``stop``."""
-        low, high = np.searchsorted(index, [start, stop]) * _STRIDE
-        low, size = max(low - _STRIDE, 0), self._dtype.itemsize
-        self._file.seek((first + low) * size)
-        rows = np.frombuffer(self._file.read((min(high, count) - low) * size), self._dtype)
-        return rows[slice(*np.searchsorted(rows["time"], [start, stop]))].view(np.uint8)
+    def _write_run(self) -> None:
+        rows = in_order(joined(self._waiting))
+        marks, last_time = rows["time"][::_STRIDE].copy(), int(rows["time"][-1])
+        self._runs.append(_Run(self._file.tell(), len(rows), rows.dtype, marks, last_time))
+        self._file.write(rows.view(np.uint8).data)
+        self._waiting, self._written = [], self._count
+
+    def _span(self, run: _Run, start: int, stop: int) -> Records:
+        """A run's records from the time ``start`` to just before ``stop``."""
+        low, high = np.searchsorted(run.marks, [start, stop]) * _STRIDE
+        low, high = max(low - _STRIDE, 0), min(high, run.rows)
+        self._file.seek(run.offset + low * run.dtype.itemsize)
+        rows = np.frombuffer(self._file.read((high - low) * run.dtype.itemsize), run.dtype)
+        return rows[bisect_left(rows["time"], start) : bisect_left(rows["time"], stop)]

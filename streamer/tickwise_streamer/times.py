@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -10,11 +11,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tickwise_streamer import clock, numbers
-from tickwise_streamer.clock import DAY, HOUR, MINUTE, SECOND
+from tickwise_streamer.clock import DAY, HOUR, LAST_TIME, MINUTE, SECOND
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.messages import EARLIEST_EPOCH, EPOCH_UNITS
 from tickwise_streamer.settings import SourceSettings
-from tickwise_streamer.tables import Table
+from tickwise_streamer.stamps import EARLIEST_EPOCH, epoch_unit
+from tickwise_streamer.table import Table
 
 Ints = NDArray[np.int64]
 NEW_YORK = "America/New_York"
@@ -35,7 +36,7 @@ _OFFSET = re.compile(r"(?:Z|UTC|GMT)?(?:([+-])(\d\d?):?(\d\d)?)?", re.IGNORECASE
 _ZONE_NAMES = {"ET": NEW_YORK, "EST": "-5", "EDT": "-4", "CDT": "-5", "PST": "-8", "PDT": "-7"}
 _ZONE_NAMES |= {"CEST": "+2", "BST": "+1", "JST": "+9"}
 _SPREADSHEET_1970, _SPREADSHEET_DAYS = 25_569, (10_000, 80_000)
-_MOST_SPELLINGS = 50
+_MOST_SPELLINGS, _LONGEST_STAMP = 50, 100
 _UNREAD, _DATE, _NAIVE, _ZONED = range(4)
 
 
@@ -45,6 +46,15 @@ class Times:
     present: NDArray[np.bool_]
     """False where the cell is empty or is no time."""
     daily: bool
+
+
+class _Reading(NamedTuple):
+    """The cells that one spelling reads."""
+
+    wall: Ints
+    found: NDArray[np.bool_]
+    kind: int
+    zone: dt.tzinfo = dt.UTC
 
 
 def read_times(table: Table, column: str, settings: SourceSettings | None = None) -> Times:
@@ -86,7 +96,7 @@ class TimeReader:
             )
         self._settings = settings
         self.daily: bool | None = None
-        self._latest = self._receded_from = -clock.LAST_DAY * DAY
+        self._latest = self._receded_from = -LAST_TIME
         self.assumed_zone: str | None = None
         self.date_order: str | None = None
         """The layout taken for dates such as 01/02/2024."""
@@ -122,11 +132,11 @@ class TimeReader:
         for attempt in range(_MOST_SPELLINGS):
             if not len(rows):
                 break
-            values, found, zone = self._like_first(cells, table, column)
-            done, values = (rows, values) if found.all() else (rows[found], values[found])
-            wall[done] = values
-            time[done] = values if isinstance(zone, int) else self._to_utc(values, zone)
-            kind[done] = zone if isinstance(zone, int) else _ZONED
+            values, found, spelling, zone = self._like_first(cells, table, column)
+            if len(rows) == len(wall) and found.all():
+                return values, self._to_utc(values, zone), np.full(len(rows), spelling, np.int8)
+            done, values = rows[found], values[found]
+            wall[done], time[done], kind[done] = values, self._to_utc(values, zone), spelling
             if found.all():
                 break
             # Stripping takes as long as parsing, so only the cells that need it get it.
@@ -136,25 +146,24 @@ class TimeReader:
             rows, cells = rows[is_hopeful], cells.filter(is_hopeful)
         return wall, time, kind
 
-    def _like_first(
-        self, cells: pl.Series, table: Table, column: str
-    ) -> tuple[Ints, NDArray[np.bool_], dt.tzinfo | int]:
-        """Wall times, the cells that gave one, and their zone or else their kind."""
-        first, layout = str(cells[0]), self._settings.date_format
+    def _like_first(self, cells: pl.Series, table: Table, column: str) -> _Reading:
+        first, layout = str(cells[0])[:_LONGEST_STAMP], self._settings.date_format
         if layout and re.search("%[HIT]", layout):
-            layout = layout.replace(".%f", "%.f").replace("%f", "%3f")
-            return *_strptime(cells, layout), _ZONED if "z" in layout else _NAIVE
+            return _Reading(*_strptime(cells, layout), _ZONED if "z" in layout else _NAIVE)
         stamp = _STAMP.fullmatch(first)
         if stamp and (layout := self._date_layout(stamp["date"], cells, table, column)):
             if not stamp["clock"]:
-                return *_strptime(cells, layout), _NAIVE if "%H" in layout else _DATE
-            if zone := zone_named(stamp["zone"]) if stamp["zone"] else _NAIVE:
-                return *_strptime(cells, layout + _clock_layout(stamp)), zone
+                return _Reading(*_strptime(cells, layout), _NAIVE if "%H" in layout else _DATE)
+            layout += _clock_layout(stamp)
+            if not stamp["zone"]:
+                return _Reading(*_strptime(cells, layout), _NAIVE)
+            if zone := zone_named(stamp["zone"]):
+                return _Reading(*_strptime(cells, layout), _ZONED, zone)
         elif re.fullmatch(r"\d+([.,]\d*)?", first):
             return _from_numbers(cells)
         elif re.fullmatch(r"\d{1,3}([,.\s]\d{3}){3,}", first):
             return _from_numbers(cells.str.replace_all(r"[,.\s](\d{3})", "$1"))
-        return np.zeros(len(cells), np.int64), np.zeros(len(cells), np.bool_), _UNREAD
+        return _Reading(np.zeros(len(cells), np.int64), np.zeros(len(cells), np.bool_), _UNREAD)
 
     def _date_layout(self, date: str, cells: pl.Series, table: Table, column: str) -> str | None:
         given = self._settings.date_format
@@ -196,10 +205,11 @@ class TimeReader:
 
 
 def _likely_zone(wall: Ints) -> str:
-    """New York, if trading picks up at 09:30 and has died down an hour after 16:00."""
-    activity = np.bincount(wall % DAY // (HOUR // 2), minlength=48)
-    opens = activity[19] > 1.5 * activity[18] + 5
-    closes = activity[31] > 1.5 * activity[32] or not activity[31:].any()
+    """New York, if trading picks up at 09:30 and falls off at 16:00."""
+    half_hours = np.bincount(wall % DAY // (HOUR // 2), minlength=48)
+    before, first, *_, last, after = half_hours[2 * 9 : 2 * 16 + 1]
+    opens = first > 1.5 * before + 5
+    closes = last > 1.5 * after or not (last or half_hours[2 * 16 :].any())
     return NEW_YORK if opens and closes else "UTC"
 
 
@@ -232,6 +242,7 @@ def _date_orders(dates: pl.Series, mark: str, year: str) -> list[str]:
 
 
 def _strptime(cells: pl.Series, layout: str) -> tuple[Ints, NDArray[np.bool_]]:
+    layout = layout.replace(".%f", "%.f").replace("%f", "%3f")
     parse = cells.cast(pl.String).str.to_datetime
     try:
         values, found = _nanoseconds(parse(layout, time_unit="us", strict=False, cache=False))
@@ -247,23 +258,24 @@ def _nanoseconds(times: pl.Series) -> tuple[Ints, NDArray[np.bool_]]:
     """polars would silently wrap a year that nanoseconds cannot reach."""
     unit = {"ms": 10**6, "us": 10**3, "ns": 1}[getattr(times.dtype, "time_unit", "us")]
     values = times.to_physical().fill_null(np.iinfo(np.int64).max).to_numpy()
-    found = np.abs(values) < clock.LAST_DAY * DAY // unit
+    found = np.abs(values) < LAST_TIME // unit
     return values * found * unit, found
 
 
-def _from_numbers(cells: pl.Series) -> tuple[Ints, NDArray[np.bool_], int]:
+def _from_numbers(cells: pl.Series) -> _Reading:
     """Epoch times, each in the unit that its size implies, or a spreadsheet's day numbers."""
     integers, fraction = cells.cast(pl.Int64, strict=False), np.zeros(1)
     if integers.has_nulls():
-        parts = cells.cast(pl.String).str.extract_groups(r"^(\d+)(?:[.,](\d*))?$").struct
-        integers = parts[0].cast(pl.Int64, strict=False)
-        fraction = ("0." + parts[1].fill_null("")).cast(pl.Float64).to_numpy()
+        parts = cells.cast(pl.String).str.replace(",", ".", literal=True).str.splitn(".", 2).struct
+        fraction = ("0." + parts[1].fill_null("")).cast(pl.Float64, strict=False).to_numpy()
+        integers = parts[0].cast(pl.Int64, strict=False) * pl.Series(fraction <= 1)
+        fraction = np.where(fraction <= 1, fraction, 0)
     whole = integers.fill_null(0).to_numpy()
     if whole[0] < EARLIEST_EPOCH:
         found = (_SPREADSHEET_DAYS[0] <= whole) & (whole < _SPREADSHEET_DAYS[1])
         milliseconds = np.rint(fraction * 86_400_000).astype(np.int64)
-        return (whole - _SPREADSHEET_1970) * DAY + milliseconds * 10**6, found, _NAIVE
-    limits, units = np.array(EPOCH_UNITS[:-1]).T
-    unit = np.append(units, 1)[np.searchsorted(limits, whole, side="right")]
-    found = (whole >= EARLIEST_EPOCH) & (whole < clock.LAST_DAY * DAY // unit)
-    return whole * unit + np.rint(fraction * unit).astype(np.int64), found, _ZONED
+        return _Reading((whole - _SPREADSHEET_1970) * DAY + milliseconds * 10**6, found, _NAIVE)
+    # Cells in another unit than the first are left for another round.
+    unit = epoch_unit(int(whole[0]))
+    found = (EARLIEST_EPOCH * SECOND // unit <= whole) & (whole < LAST_TIME // unit)
+    return _Reading(whole * unit + np.rint(fraction * unit).astype(np.int64), found, _ZONED)

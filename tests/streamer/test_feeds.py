@@ -67,8 +67,8 @@ def recorded(market_data):
     return lambda name: (market_data / "feeds" / f"{name}.jsonl").read_text().splitlines()
 
 
-def trade(number, price="1.5"):
-    return {"e": "trade", "s": "ETHUSDT", "t": number, "p": price, "T": 1741014000104}
+def trade(number, price="1.5", time=1741014000104):
+    return {"e": "trade", "s": "ETHUSDT", "t": number, "p": price, "T": time}
 
 
 def test_binances_recording(venue, recorded):
@@ -121,6 +121,20 @@ def test_a_feed_resubscribes_drops_repeats_and_counts_gaps(venue):
     assert "binance: ETHUSDT has missed trades: 3 so far." in venue.notices
 
 
+def test_absurd_messages_are_counted_and_passed_over(venue):
+    absurd = ["[" * 100_000, trade(1, True), trade(-1), trade(10**30), trade(1, time="9999-01-01")]
+    ticks = venue.play("binance:ETHUSDT", [LISTEN, *absurd, trade(1)])
+    assert len(ticks["ETHUSDT"]) == 1
+    assert venue.source.counts["unreadable"] == len(absurd)
+
+
+def test_trades_go_on_when_their_numbering_restarts(venue):
+    later = 1741014999000
+    script = [LISTEN, trade(900), trade(1, time=later), trade(1, time=later), trade(2, time=later)]
+    assert len(venue.play("binance:ETHUSDT", script)["ETHUSDT"]) == 3
+    assert (venue.source.counts["repeated"], venue.source.counts["missed"]) == (1, 0)
+
+
 def test_pauses_double_while_connections_fail(venue):
     venue.play("binance:ETHUSDT", [], [], [])
     assert [notice.split()[-2] for notice in venue.notices[:3]] == ["0.01", "0.02", "0.04"]
@@ -148,7 +162,7 @@ def test_a_mistyped_symbol_is_named(venue, monkeypatch):
     venue.play("binance:ETHUSDT,ETHUSTD", [LISTEN, trade(1), STAY])
     assert "no trade of ETHUSTD in 1 s" in venue.notices[0]
     with pytest.raises(InputError, match="as in BTCUSDT"):
-        venue.play("binance:BTC-USD", [STAY])
+        open_source("binance:BTC-USD")
 
 
 def test_no_key_appears_in_a_log_or_an_error(venue, caplog):

@@ -32,6 +32,7 @@ def test_a_batch_survives_bit_for_bit(prices):
         ("2025-03-03T12:00:00Z", 0),
         ("2025-03-03T12:00:00.000000123Z", 123),
         ("2025-03-03 07:00:00.5-05:00", 500_000_000),
+        ("2025-03-03t12:00:00.9999999z", 999_999_900),
         ("2025-03-03", 9 * 3600 * 10**9),
         (1_741_003_200, 0),
         (1_741_003_200.123, 123_000_000),
@@ -43,6 +44,12 @@ def test_a_batch_survives_bit_for_bit(prices):
 def test_a_foreign_tick_may_spell_its_time_in_several_ways(time, after_noon):
     [ticks] = decoded({"symbol": "A", "time": time, "price": "30.5", "venue": "X"})
     assert (ticks.time[0] - NOON, ticks.rank[0], ticks.price[0]) == (after_noon, 0, 30.5)
+
+
+def test_a_tick_reads_the_same_alone_and_in_an_array():
+    tick = {"symbol": "A", "time": NOON, "price": 1, "rank": 7, "log_return": 0, "split": 2}
+    assert repr(decoded(tick)) == repr(decoded([tick]))
+    assert decoded(tick)[0].log_return.tolist() == [0]
 
 
 def test_an_array_is_parted_by_symbol_and_ranked_in_order():
@@ -71,6 +78,10 @@ def test_an_array_is_parted_by_symbol_and_ranked_in_order():
         {"time": [NOON, NOON], "price": [1.0]},
         {"time": [], "price": [1.0]},
         {"time": [10**30], "price": [1.0]},
+        {"time": [-(2**63)], "price": [1.0]},
+        {"time": "2262-04-11T23:47:16Z"},
+        {"time": "9999-01-01"},
+        {"rank": [0]},
         {"rank": -1},
         {"split": 0},
     ],

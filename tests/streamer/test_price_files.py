@@ -1,4 +1,5 @@
 import bz2
+import datetime as dt
 import gzip
 import io
 import lzma
@@ -12,9 +13,9 @@ import pytest
 from tickwise_streamer import clock
 from tickwise_streamer.blocks import zstd
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.price_rows import symbol_of_file
 from tickwise_streamer.settings import SourceSettings
 from tickwise_streamer.sources import open_source, read_ticks
+from tickwise_streamer.symbols import symbol_of_file
 
 DATES = ["2024-01-29", "2024-01-30", "2024-01-31"]
 CLOSES = clock.close_of(np.array(DATES, "datetime64[D]")).tolist()
@@ -29,6 +30,11 @@ def rows(header, row, prices=PRICES):
 def zipped(data):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("prices.csv", data)
+    return buffer.getvalue()
+
+
+def parquet(text):
+    pl.read_csv(text.encode(), try_parse_dates=True).write_parquet(buffer := io.BytesIO())
     return buffer.getvalue()
 
 
@@ -51,6 +57,10 @@ ORDINARY = {
     "thousands": rows("Date,Close\n", '{},"${:,}"'),
     "German": rows("Datum;Schlusskurs\n", "{};{}", ["1.234,5", "1.240,25", "1.229"]),
     "spaces": rows("date   close\n", "  {}   {}"),
+    "spaces and a symbol": rows("date symbol close\n", "{} ACME {}"),
+    "midnight and a clock": rows("date,time,close\n", "{} 00:00:00,21:00,{}"),
+    "day numbers under three header rows": "Price,Close\nTicker,KO\nDate,\n"
+    + "".join(f"{45320 + day},{price}\n" for day, price in enumerate(PRICES)),
     "titles": "ACME Inc.\nSymbol:,ACME\nDownloaded,2024-02-01\n\n" + PLAIN + "\nSource: us\n",
     "comments": "# ACME, daily, in dollars\n" + PLAIN + "# a, b, c\n",
     "total row": PLAIN + "Average,1234.6\n",
@@ -76,8 +86,7 @@ ORDINARY = {
     "xz": lzma.compress(PLAIN.encode()),
     "zstd": zstd.compress(PLAIN.encode()),
     "zip": zipped(PLAIN),
-    "Parquet": pl.read_csv(PLAIN.encode(), try_parse_dates=True).write_parquet(b := io.BytesIO())
-    or b.getvalue(),
+    "Parquet": parquet(PLAIN),
 }
 
 
@@ -99,11 +108,25 @@ def test_an_ordinary_file_needs_no_flag(read, kind):
         pd.Series(PRICES, pd.to_datetime(CLOSES, utc=True).tz_convert("Europe/Paris")),
         pd.DataFrame({("Close", "KO"): PRICES, ("Open", "KO"): 1.0}, pd.to_datetime(DATES)),
         pd.DataFrame({"Date": DATES, "Close": pd.array(PRICES, "Float64")}),
+        pd.DataFrame({"Date": pd.to_datetime(DATES), "Close": PRICES}).to_numpy(),
+        pl.DataFrame({"date": DATES, "*": [b"\xff"] * 3, "close": PRICES}),
     ],
 )
 def test_frames_read_as_files_do(data):
     [ticks] = read_ticks(data)
     assert (ticks.time.tolist(), ticks.price.tolist()) == (CLOSES, PRICES)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("time", ["15:00:00", dt.time(15), dt.timedelta(hours=15)])
+def test_a_frames_clock_is_added_to_its_date(frame, time):
+    [ticks] = read_ticks(frame({"date": [dt.datetime(2024, 1, 29)], "time": [time], "px": [1.5]}))
+    assert clock.iso(int(ticks.time[0])) == "2024-01-29T15:00:00Z"
+
+
+def test_a_json_key_may_first_come_late(read):
+    [ticks] = read('{"price":1.5}\n' * 200 + '{"price":1.5,"split":2}')
+    assert ticks.split[-1] == 2
 
 
 def test_prices_without_times_are_counted_off(read):
@@ -196,7 +219,16 @@ def test_an_empty_price_is_skipped_and_counted(read, cell):
         ("^$\nnull", "no row has a price"),
         (b"PAR1 and no more", "cannot be read"),
         (bytes(range(256)), "not text"),
+        (rows("Date,Close\n", "{},{}", [1.5, '"1.6', 1.7]), "line 3: a quotation mark is unclosed"),
+        ("time,price\n1.70673E+12,1.5\n1.70673E+12,1.6\n", "line 2: '1.70673E+12'"),
+        ('{"p":1.5}\n[1.6]\n', "line 2: this is not a JSON object"),
+        ('{"p":' + "[" * 9999 + "]" * 9999 + "}", "line 1: this is not a JSON object"),
+        (zipped(PLAIN).replace(b"\x14\x03\x14", b"\x14\x03\x4b"), "cannot be read"),
+        ("a," * 10_000, "over 10,000 columns"),
+        ("a," * 500 + "close" + "\n" * 9999, "most rows lack most of the columns"),
+        ("(" * 100_000 + ",close\n1,x", "line 2: 'x'"),
     ],
+    ids=lambda value: ascii(value)[:40],
 )
 def test_a_bad_file_gets_one_line_with_the_cause(read, content, cause):
     with pytest.raises(InputError, match=r"\A.*acme\.csv.*\Z") as refusal:
@@ -208,6 +240,8 @@ def test_a_bad_file_gets_one_line_with_the_cause(read, content, cause):
     ("source", "settings", "cause"),
     [
         ("absent.csv", {}, "No such file"),
+        ("a\0b", {}, "null byte"),
+        (np.ones((1, 10**6)), {}, "over 10,000 columns"),
         (".", {}, "directory"),
         ("kraken:BTC", {}, "no feed named 'kraken'"),
         ([], {}, "empty"),

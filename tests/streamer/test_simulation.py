@@ -30,6 +30,10 @@ def test_ticks_depend_on_the_seed_and_not_on_batches_or_length(model, every, mon
     assert not np.array_equal(column(f"{spec}1&ticks=900"), whole[1])
 
 
+def test_a_plus_in_a_number_is_no_space():
+    assert column("gbm?spot=1e+3")[0] == 1000
+
+
 def test_drifts_share_their_shocks():
     gap = returns("gbm?drift=0.3&seed=1") - returns("gbm?drift=-0.3&seed=1")
     assert gap == pytest.approx(0.6 / 252)
@@ -123,7 +127,7 @@ def test_pacing_delays_the_ticks_and_does_not_change_them(pacing):
 def test_the_demo_starts_warm_and_stops_when_closed():
     source = open_source(DEMO)
     threading.Timer(0.1, source.close).start()
-    assert 1000 <= sum(map(len, source)) < source.total
+    assert 2000 <= sum(map(len, source)) < source.total
 
 
 @pytest.mark.parametrize(
@@ -138,6 +142,8 @@ def test_the_demo_starts_warm_and_stops_when_closed():
         ("gjr?beta=0.99", "under 1"),
         ("gbm?every=week&ticks=9999", "fit in the past"),
         ("gbm?drift=900", "overflows"),
+        ("gbm?vol=250", "rounds to zero"),
+        ("regimes?vol=1e-300", "vol"),
     ],
 )
 def test_a_bad_simulator_is_refused(spec, cause):

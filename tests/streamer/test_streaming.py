@@ -12,6 +12,7 @@ import pytest
 
 from tickwise_streamer import blocks, spool
 from tickwise_streamer.errors import InputError
+from tickwise_streamer.listing import list_ticks
 from tickwise_streamer.sources import open_source, read_ticks
 
 
@@ -19,7 +20,7 @@ from tickwise_streamer.sources import open_source, read_ticks
 def small_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_SIZE", 8192)
     monkeypatch.setattr(spool, "_STRIDE", 16)
-    monkeypatch.setattr(spool, "_STRIDES_A_BATCH", 32)
+    monkeypatch.setattr(spool, "_BATCH_ROWS", 512)
     monkeypatch.setattr(spool, "_IN_MEMORY", 1000)
 
 
@@ -88,6 +89,20 @@ def test_an_open_pipe_yields_each_row_as_it_comes_and_can_be_closed(tmp_path):
             assert next(batches).rank.tolist() == [1]
             threading.Timer(0.1, source.close).start()
             assert list(batches) == []
+
+
+def test_many_small_batches_are_listed_in_order_from_few_runs(monkeypatch):
+    runs, write_run = [], spool.Spool._write_run
+    monkeypatch.setattr(spool.Spool, "_write_run", lambda self: runs.append(write_run(self)))
+    rows = pl.concat(list_ticks(open_source("sim:gbm?symbols=300&ticks=4"), print))
+    assert rows["symbol"].to_list() == [f"GBM{number}" for number in range(1, 301)] * 4
+    assert len(runs) < 10
+
+
+def test_a_listing_that_would_overflow_is_refused():
+    source = open_source({"close": [1.5, 1.5, 1.5], "adj close": [1e300, 1.0, 1e-300]})
+    with pytest.raises(InputError, match="overflows"):
+        list(list_ticks(source, print))
 
 
 def test_a_bad_cell_far_down_is_named_before_any_tick(tmp_path):

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.feeds.dialect import BaseDialect, Event, Send, Trade
-from tickwise_streamer.messages import parse_time
+from tickwise_streamer.feeds.dialect import BaseDialect, Event, Send, trade
 
 _KEYS = ("APCA_API_KEY_ID", "APCA_API_SECRET_KEY")
 _CURES = {
@@ -31,7 +30,7 @@ class Dialect(BaseDialect):
         for item in message:
             match item:
                 case {"T": "t"}:
-                    yield Trade(item["S"], parse_time(item["t"]), float(item["p"]))
+                    yield trade(item["S"], item["t"], item["p"])
                 case {"T": "success", "msg": "connected"}:
                     key, secret = self.secrets
                     yield Send({"action": "auth", "key": key, "secret": secret})

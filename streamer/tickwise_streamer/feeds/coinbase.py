@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.feeds.dialect import BaseDialect, Event, LastId, Trade
-from tickwise_streamer.messages import parse_time
+from tickwise_streamer.feeds.dialect import BaseDialect, Event, last_id, trade
 
 
 class Dialect(BaseDialect):
@@ -20,12 +19,11 @@ class Dialect(BaseDialect):
     def read(self, message: Any) -> Iterator[Event]:
         match message["type"]:
             case "match":
-                time, price = parse_time(message["time"]), float(message["price"])
-                yield Trade(message["product_id"], time, price, int(message["trade_id"]))
+                yield trade(*(message[key] for key in ("product_id", "time", "price", "trade_id")))
             case "last_match":  # From before the connection, and maybe minutes old.
-                yield LastId(message["product_id"], int(message["trade_id"]))
+                yield last_id(message["product_id"], message["trade_id"])
             case "heartbeat":
-                yield LastId(message["product_id"], int(message["last_trade_id"]))
+                yield last_id(message["product_id"], message["last_trade_id"])
             case "error" if message["message"] == "Failed to subscribe":
                 raise InputError(f"{message['reason']}. Give products such as {self.example}.")
             case "error":
