@@ -12,6 +12,7 @@ class Topic(NamedTuple):
 
 
 class Message(NamedTuple):
+    topic: str
     partition: int
     offset: int
     key: str
@@ -19,6 +20,10 @@ class Message(NamedTuple):
     kind: str
     arrival: int
     """When the bus took it, in nanoseconds since 1970."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.topic}/{self.partition}/{self.offset}"
 
 
 class Layout(NamedTuple):

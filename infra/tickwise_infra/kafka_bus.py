@@ -182,7 +182,7 @@ class _Reader:
             self._next_check = time.monotonic() + _CHECK_SECONDS
         with kafka_errors(self._bus.config):
             found = self._consumer.poll(timeout * 1000)
-        return [_message(record) for records in found.values() for record in records]
+        return [_message(self._topic, record) for records in found.values() for record in records]
 
     def lag(self) -> int:
         # The public position() goes through the network thread, which takes too long here.
@@ -193,9 +193,10 @@ class _Reader:
         )
 
 
-def _message(record: Any) -> Message:
+def _message(topic: str, record: Any) -> Message:
     key, kind = record.key or b"", dict(record.headers).get("kind") or b""
     return Message(
+        topic,
         record.partition,
         record.offset,
         key.decode(errors="replace"),

@@ -13,6 +13,7 @@ KEPT_MESSAGES = 64
 
 @dataclass
 class _Log:
+    topic: str
     compacted: bool
     messages: dict[str | int, Message] = field(default_factory=dict)
     end: int = 0
@@ -21,7 +22,7 @@ class _Log:
     def append(self, key: str, value: bytes, kind: str) -> None:
         with self.grown:
             self.messages.pop(key if self.compacted else self.end - KEPT_MESSAGES, None)
-            message = Message(0, self.end, key, value, kind, time.time_ns())
+            message = Message(self.topic, 0, self.end, key, value, kind, time.time_ns())
             self.messages[key if self.compacted else self.end] = message
             self.end += 1
             self.grown.notify_all()
@@ -66,7 +67,7 @@ class _OnlyMember:
 
 class MemoryBus:
     def __init__(self, topics: Iterable[Topic]) -> None:
-        self._logs = {topic.name: _Log(compacted=topic.days is None) for topic in topics}
+        self._logs = {topic.name: _Log(topic.name, topic.days is None) for topic in topics}
         self._identity = str(uuid.uuid4())
 
     def send(

@@ -11,7 +11,7 @@ import polars as pl
 from msgspec.structs import asdict, replace
 
 from tickwise.service.archive import FORKED, RUNS, Archive, Run, snapshot_record
-from tickwise.service.changes import Change, decode
+from tickwise.service.changes import Change, decode_change
 from tickwise.service.settings import CLUSTER_RUN, StoreSettings, check_run_name
 from tickwise_infra.store import EARLIEST, LATEST, Record, Store
 from tickwise_learner.ensemble import Ensemble
@@ -102,7 +102,7 @@ def settings(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
     records = archive.store.read(archive.changes)
     logged = sorted((each.time, each.key, each.data) for each in records)
     entries = [("learner", Change(id=start.time, origin="flags", values=values))]
-    entries += [(role, decode(data, Change)) for _, role, data in logged]
+    entries += [(role, decode_change(data)) for _, role, data in logged]
     for role, change in entries:
         in_time = wanted.since <= change.id <= wanted.until
         if in_time and (None in (change.symbol, wanted.symbol) or change.symbol == wanted.symbol):

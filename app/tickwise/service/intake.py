@@ -1,13 +1,15 @@
-"""Decodes tick messages, sends on those of other partitions, and sets bad ones aside."""
+"""Decodes the learners' messages, sends on ticks of other partitions, and sets bad ones aside."""
+
+from collections.abc import Callable
 
 import msgspec
 
+from tickwise.service.decoding import Content
 from tickwise.service.feed import send_ticks
-from tickwise.service.observer import Observer
+from tickwise.service.observer import Observer, describe
 from tickwise.service.topics import ANY_DATE, DEAD_LETTERS, INBOX, TICKS
 from tickwise_infra.bus import Bus, Message
 from tickwise_streamer.clock import DAY, iso
-from tickwise_streamer.errors import InputError
 from tickwise_streamer.messages import decode_ticks, encode_ticks
 from tickwise_streamer.ticks import Ticks
 
@@ -15,20 +17,33 @@ MAX_MESSAGE_BYTES = 1_000_000
 
 
 class Intake:
-    def __init__(self, bus: Bus, topic: str, observer: Observer) -> None:
-        self._bus, self._topic, self._observer = bus, topic, observer
+    def __init__(self, bus: Bus, observer: Observer) -> None:
+        self._bus, self._observer = bus, observer
 
     def admit(self, message: Message) -> list[Ticks]:
         """The message's good ticks that belong where it arrived."""
         admitted = []
-        for ticks in self._decode(message):
+        for ticks in self.decode(message, decode_ticks) or []:
             if message.kind != ANY_DATE:
                 ticks = self._without_future(ticks, message)
-            if (self._topic, message.partition) != (TICKS, self._home(ticks)):
-                send_ticks(self._bus, ticks, message.kind)
+            if not self.is_home(message, ticks.symbol):
+                send_ticks(self._bus, ticks)
             elif len(ticks):
                 admitted.append(ticks)
         return admitted
+
+    def decode(self, message: Message, decode: Callable[[bytes], Content]) -> Content | None:
+        if (size := len(message.value)) > MAX_MESSAGE_BYTES:
+            self.reject(message, "oversized", f"{size:,} bytes, over {MAX_MESSAGE_BYTES:,}.")
+            return None
+        try:
+            return decode(message.value)
+        except Exception as error:  # It would come again with every restart.
+            self.reject(message, "unreadable", describe(error))
+            return None
+
+    def is_home(self, message: Message, symbol: str) -> bool:
+        return (message.topic, message.partition) == (TICKS, self._bus.partition_of(TICKS, symbol))
 
     def reject(
         self, message: Message, reason: str, detail: str, ticks: Ticks | None = None
@@ -39,27 +54,13 @@ class Intake:
             "format": 1,
             "reason": reason,
             "detail": detail,
-            "topic": self._topic,
+            "topic": message.topic,
             "partition": message.partition,
             "offset": message.offset,
             "content": content[:MAX_MESSAGE_BYTES].decode(errors="replace"),
         }
-        key = f"{self._topic}/{message.partition}/{message.offset}"
-        self._bus.send(DEAD_LETTERS, key, msgspec.json.encode(letter))
+        self._bus.send(DEAD_LETTERS, message.place, msgspec.json.encode(letter))
         self._observer.dead_letter(reason, detail)
-
-    def _home(self, ticks: Ticks) -> int:
-        return self._bus.partition_of(TICKS, ticks.symbol)
-
-    def _decode(self, message: Message) -> list[Ticks]:
-        if (size := len(message.value)) > MAX_MESSAGE_BYTES:
-            self.reject(message, "oversized", f"{size:,} bytes, over {MAX_MESSAGE_BYTES:,}.")
-            return []
-        try:
-            return decode_ticks(message.value)
-        except InputError as error:
-            self.reject(message, "unreadable", str(error))
-            return []
 
     def _without_future(self, ticks: Ticks, message: Message) -> Ticks:
         # Once learned, such a tick would make all of its symbol's true ones late.
@@ -77,7 +78,7 @@ class Router:
 
     def __init__(self, bus: Bus, observer: Observer) -> None:
         self._bus, self._observer = bus, observer
-        self._intake = Intake(bus, INBOX, observer)
+        self._intake = Intake(bus, observer)
         self._member = bus.join(INBOX, "routers")
         self._reader = bus.reader(INBOX)
         self._partitions: frozenset[int] = frozenset()

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from tickwise.service import changes
 from tickwise.service.archive import Archive
+from tickwise.service.changes import Answer, Change, decode_change
 from tickwise.service.intake import Intake, unexpired
 from tickwise.service.observer import Observer, describe
 from tickwise.service.pace import Pace
@@ -43,7 +43,7 @@ class Learner:
         partitions = len(bus.layout(TICKS).ends)
         self._room = math.ceil(settings.max_symbols / partitions)
         self._begin(workable(LearnerSettings(), flags), flags, partitions)
-        self._intake = Intake(bus, TICKS, observer)
+        self._intake = Intake(bus, observer)
         self._reader = bus.reader(TICKS)
         self._member = bus.join(TICKS, "learners")
         self._partitions: dict[int, Partition] = {}
@@ -157,13 +157,13 @@ class Learner:
                 self._observer.learned(ticks, time.perf_counter() - began)
 
     def _change(self, partition: Partition, message: Message) -> None:
-        try:
-            change = changes.decode(message.value, changes.Change)
-        except InputError as error:
-            self._intake.reject(message, "unreadable", str(error))
+        if not (change := self._intake.decode(message, decode_change)):
             return
         refusal = None
         try:
+            # Or two partitions would keep snapshots of one symbol, and remove each other's.
+            if change.symbol and not self._intake.is_home(message, change.symbol):
+                raise InputError(f"{change.symbol} is not in partition {message.partition}.")
             partition.check_room(change.symbol, self._room)
             self._unpublished.update([change.symbol] if change.symbol else partition.ensembles)
             partition.change(change.symbol, change.values)
@@ -171,7 +171,7 @@ class Learner:
             refusal = describe(error)
         else:
             self._archive.keep_change("learner", change)
-        answer = changes.Answer(id=change.id, partition=partition.number, refusal=refusal)
+        answer = Answer(id=change.id, partition=partition.number, refusal=refusal)
         self._bus.send(ANSWERS, "", msgspec.json.encode(answer))
 
     def _begin(self, wanted: LearnerSettings, flags: dict[str, Any], partitions: int) -> None:
@@ -179,7 +179,7 @@ class Learner:
         self._run = self._archive.begin(wanted, partitions)
         stored = self._run.settings
         if stored.preset != "default":
-            measure = changes.Change(origin="source", values={"measure": MEASURES[stored.preset]})
+            measure = Change(origin="source", values={"measure": MEASURES[stored.preset]})
             PricingTerms(self._bus, self._observer).offer(measure)
         ignored = [name for name in flags if getattr(wanted, name) != getattr(stored, name)]
         if resumed or ignored:

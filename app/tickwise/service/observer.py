@@ -11,6 +11,8 @@ from tickwise_streamer.ticks import Ticks
 
 log = logging.getLogger("tickwise")
 
+_LONGEST_ERROR = 500
+
 
 class Observer:
     """Logs. Subclass it to display or to measure; it is called from the loops' own threads."""
@@ -71,4 +73,6 @@ def set_aside(status: Status) -> str:
 
 
 def describe(error: Exception) -> str:
-    return str(error) if isinstance(error, InputError) else repr(error)
+    """In short, since an error may quote all of a huge message."""
+    text = str(error) if isinstance(error, InputError) else repr(error)
+    return text if len(text) <= _LONGEST_ERROR else f"{text[:_LONGEST_ERROR]}..."

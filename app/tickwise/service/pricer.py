@@ -1,14 +1,17 @@
 """The pricer's loop: forecasts in, estimates out. It keeps no checkpoint."""
 
 import math
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 
 from tickwise.service.archive import Archive
 from tickwise.service.changes import Answer
+from tickwise.service.decoding import readable
 from tickwise.service.observer import Observer, describe
 from tickwise.service.pricing_terms import PricingTerms
 from tickwise.service.quotes import LatestQuotes
@@ -19,7 +22,6 @@ from tickwise_learner.forecast import Forecast
 from tickwise_learner.packing import unpack
 from tickwise_pricer.estimates import Chain, encode
 from tickwise_pricer.service import SymbolPricer
-from tickwise_streamer.errors import InputError
 
 
 @dataclass
@@ -72,7 +74,8 @@ class Pricer:
         self._observer.stepped("pricer", self._reader.lag())
         self._offsets.update({message.partition: message.offset + 1 for message in messages})
         self._member.commit(self._offsets)
-        return {symbol for symbol in map(self._take, messages) if symbol}
+        forecasts = readable(messages, partial(unpack, kind=Forecast), self._observer)
+        return {forecast.symbol for message, forecast in forecasts if self._take(forecast, message)}
 
     def is_waiting(self, symbol: str) -> bool:
         return symbol in self._waiting
@@ -120,23 +123,19 @@ class Pricer:
                 self._observer.warning(f"{symbol} has no price: {problem}")
             book.problem = problem
 
-    def _take(self, message: Message) -> str | None:
-        try:
-            forecast = unpack(message.value, Forecast)
-        except InputError as error:
-            self._observer.warning(f"Ignoring a message on {FORECASTS}: {error}")
-            return None
-        book = self._books.setdefault(forecast.symbol, _Book(forecast))
-        held = book.forecast
-        if held is not forecast and (held.time, held.revision) >= (
+    def _take(self, forecast: Forecast, message: Message) -> bool:
+        """False if it is from a learner that is repeating another's work."""
+        book = self._books.get(forecast.symbol)
+        if book and (book.forecast.time, book.forecast.revision) >= (
             forecast.time,
             forecast.revision,
         ):
-            return None  # From a learner that is repeating another's work.
+            return False
+        book = self._books.setdefault(forecast.symbol, _Book(forecast))
         book.forecast = forecast
-        book.arrival = int(message.kind) if message.kind.isdecimal() else None
+        book.arrival = int(message.kind) if re.fullmatch("[0-9]{19}", message.kind) else None
         self._waiting.setdefault(forecast.symbol, book)
-        return forecast.symbol
+        return True
 
     def _follow_terms(self) -> None:
         if quoted := self._quotes.read():

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from tickwise.service import changes
-from tickwise.service.changes import Change
+from tickwise.service.changes import Change, decode_change
+from tickwise.service.decoding import readable, waiting
 from tickwise.service.observer import Observer
 from tickwise.service.topics import PRICING
 from tickwise_infra.bus import Bus
@@ -32,19 +32,10 @@ class PricingTerms:
 
     def read(self) -> list[Change]:
         """Catch up with the topic, and return what is new."""
-        messages = self._reader.poll(0)
-        while self._reader.lag():
-            messages += self._reader.poll(0.1)
         news = []
-        for message in messages:
-            try:
-                change = changes.decode(message.value, Change)
-                pricer_settings(change.values)
-            except InputError as error:
-                self._observer.warning(f"Ignoring a message on {PRICING}: {error}")
-            else:
-                self._changes[change.symbol][_key(change)] = message.offset + 1, change
-                news.append(change)
+        for message, change in readable(waiting(self._reader), _decode, self._observer):
+            self._changes[change.symbol][_key(change)] = message.offset + 1, change
+            news.append(change)
         return news
 
     def of(self, symbol: str) -> tuple[int, PricerSettings]:
@@ -83,6 +74,12 @@ def pricer_settings(values: dict[str, Any]) -> PricerSettings:
         return msgspec.convert(values, PricerSettings)
     except msgspec.ValidationError as error:
         raise InputError(f"Bad pricer setting: {str(error).rstrip('.')}.") from error
+
+
+def _decode(data: bytes) -> Change:
+    change = decode_change(data)
+    pricer_settings(change.values)
+    return change
 
 
 def _key(change: Change) -> str:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from tickwise.service.observer import Observer
+from tickwise.service.decoding import readable, waiting
+from tickwise.service.observer import Observer, describe
 from tickwise.service.topics import QUOTES
 from tickwise_infra.bus import Bus
 from tickwise_learner.forecast import Forecast
@@ -38,15 +39,9 @@ class LatestQuotes:
     def read(self) -> set[str]:
         """Catch up with the topic. Returns the symbols with new quotes, in lower case."""
         news = set()
-        while (messages := self._reader.poll(0)) or self._reader.lag():
-            for message in messages or self._reader.poll(0.1):
-                try:
-                    symbol = decode(message.value).symbol.casefold()
-                except InputError as error:
-                    self._observer.warning(f"Ignoring a message on {QUOTES}: {error}")
-                else:
-                    self._latest[symbol] = message.offset + 1, message.value
-                    news.add(symbol)
+        for message, quotes in readable(waiting(self._reader), decode, self._observer):
+            self._latest[quotes.symbol.casefold()] = message.offset + 1, message.value
+            news.add(quotes.symbol.casefold())
         return news
 
     def of(self, forecast: Forecast, settings: PricerSettings) -> tuple[int, "Quoted | None"]:
@@ -64,8 +59,8 @@ class LatestQuotes:
             last = quoted
             try:
                 quoted = track(decode(data), forecast, settings, last)
-            except InputError as error:
-                self._observer.warning(f"Ignoring the quotes of {symbol}: {error}")
+            except Exception as error:  # Whatever is wrong with its quotes, a symbol is priced.
+                self._observer.warning(f"Ignoring the quotes of {symbol}: {describe(error)}")
             else:
                 for notice in () if last else quoted.board.notices:
                     self._observer.notice(f"{symbol}: {notice}")

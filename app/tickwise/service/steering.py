@@ -9,14 +9,14 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec.structs import replace
 
-from tickwise.service.changes import Answer, Change, decode
+from tickwise.service.changes import Answer, Change
+from tickwise.service.decoding import decode_json, decode_status
 from tickwise.service.partition import workable
 from tickwise.service.pricing_terms import MEASURES, pricer_settings, send_pricing_change
 from tickwise.service.topics import ANSWERS, CHANGE, STATUSES, TICKS
 from tickwise_infra.bus import Bus
 from tickwise_infra.errors import InfraError
 from tickwise_learner.settings import LearnerSettings
-from tickwise_learner.status import Status
 from tickwise_streamer.clock import DAY
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.ticks import check_symbol
@@ -59,7 +59,7 @@ def steer(
     while awaited and time.monotonic() < deadline:
         for message in answers.poll(0.1):
             with suppress(InputError):
-                answer = decode(message.value, Answer)
+                answer = decode_json(message.value, Answer)
                 if awaited.pop((answer.id, answer.partition), None) and answer.refusal:
                     refusals.append(answer.refusal)
     if refusals:
@@ -76,6 +76,6 @@ def _is_live(bus: Bus) -> bool:
     statuses, end = bus.reader(STATUSES), bus.layout(STATUSES).ends[0]
     statuses.seek({0: max(0, end - 1)})
     for message in statuses.poll(5) if end else ():
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(message.value, type=Status).time > time.time_ns() - 7 * DAY
+        with suppress(InputError):
+            return decode_status(message.value).time > time.time_ns() - 7 * DAY
     return False

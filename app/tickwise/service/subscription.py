@@ -6,18 +6,17 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any, Self
 
 import msgspec
 
+from tickwise.service.decoding import decode_status, readable
 from tickwise.service.observer import Observer
 from tickwise.service.outages import Outages
 from tickwise.service.settings import BusSettings
 from tickwise.service.topics import ESTIMATES, STATUSES, connect
 from tickwise_infra.bus import Bus, Message, Reader
 from tickwise_infra.errors import Unavailable
-from tickwise_learner.status import Status
 from tickwise_pricer.estimates import Chain, decode
 from tickwise_streamer.errors import InputError
 
@@ -137,19 +136,16 @@ class Subscription:
         self._bus = None
 
     def _receive(self, timeout: float) -> None:
-        for message in self._wanted(self._statuses.poll(0)):
-            with suppress(msgspec.DecodeError):
-                self._observer.status(msgspec.json.decode(message.value, type=Status))
-        for message in self._wanted(self._estimates.poll(timeout)):
-            try:
-                self._take(decode(message.value))
-            except InputError as error:
-                self._observer.warning(f"Ignoring a message on {ESTIMATES}: {error}")
+        for _, status in readable(self._wanted(self._statuses, 0), decode_status, self._observer):
+            self._observer.status(status)
+        for _, chain in readable(self._wanted(self._estimates, timeout), decode, self._observer):
+            self._take(chain)
         if self._only_latest and not self._estimates.lag():
             self._ready.extend(self._latest.pop(symbol) for symbol in sorted(self._latest))
             self._only_latest = False
 
-    def _wanted(self, messages: list[Message]) -> list[Message]:
+    def _wanted(self, reader: Reader, timeout: float) -> list[Message]:
+        messages = reader.poll(timeout)
         return [each for each in messages if not self._symbols or each.key in self._symbols]
 
     def _take(self, chain: Chain) -> None:
