@@ -10,7 +10,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
-from chaos import Chaos
+from chaos import FAULTS, survive
 from services import Cluster, Servers
 
 
@@ -21,7 +21,8 @@ def main(faults: int = 50, seed: int = 1) -> None:
         Servers(Path(folder) / "servers") as servers,
         Cluster(servers, folder) as cluster,
     ):
-        found = Chaos(cluster, seed).run(faults)
+        kinds = [*FAULTS, ("add", "learner"), ("remove", "learner")]
+        found = survive(cluster, kinds, faults, seed)
     print(
         f"{faults} faults in {time.monotonic() - began:.0f} s. The ensembles equal the embedded "
         f"run's after {found['ticks']:,} ticks, the subscriber's {found['chains']:,} chains came "

@@ -17,8 +17,8 @@ import msgspec
 import numpy as np
 
 import tickwise as tw
-from services import QUICK_PRICES, Cluster, Servers, terminate, wait_for
-from tickwise.service.archive import FORKED, Archive, snapshot_record
+from services import QUICK_PRICES, Cluster, Servers, balanced, store_copies, terminate, wait_for
+from tickwise.service.archive import Archive
 from tickwise.service.feed import send_ticks
 from tickwise.service.learner import Learner
 from tickwise.service.observer import Observer
@@ -26,8 +26,8 @@ from tickwise.service.settings import RunnerSettings, StoreSettings
 from tickwise.service.topics import STATUSES, TICKS, topics
 from tickwise_infra.memory_bus import MemoryBus
 from tickwise_infra.stores import open_store
-from tickwise_learner.ensemble import Ensemble, Snapshot
-from tickwise_learner.packing import pack, unpack
+from tickwise_learner.ensemble import Ensemble
+from tickwise_learner.packing import pack
 from tickwise_learner.status import Status
 from tickwise_streamer.clock import DAY
 from tickwise_streamer.ticks import Ticks
@@ -38,14 +38,6 @@ def walk(symbol, days):
         np.random.default_rng(list(symbol.encode())).normal(0, 0.01, days).cumsum()
     )
     return Ticks(symbol, np.arange(1, days + 1) * DAY, np.zeros(days, np.int64), prices)
-
-
-def balanced(bus, each):
-    """So many symbols for each partition."""
-    homes = {number: [] for number in bus.layout(TICKS).ends}
-    for name in (f"S{number}" for number in range(100 * each)):
-        homes[bus.partition_of(TICKS, name)].append(name)
-    return [name for names in homes.values() for name in names[:each]]
 
 
 def send(bus, batches):
@@ -199,11 +191,9 @@ def memory(cluster, count=1000, days=5000):
     """Each symbol begins as a copy of one ensemble whose windows are full."""
     model, ticks = Ensemble(), walk("FULL", days + 1)
     model.learn_ticks(ticks[:days])
-    saved, symbols = unpack(model.snapshot(), Snapshot), [f"S{number}" for number in range(count)]
-    copies = (Ensemble.restore(pack(msgspec.structs.replace(saved, symbol=s))) for s in symbols)
-    with closing(open_store(cluster.store)) as store, cluster.bus() as bus:
-        table = Archive(store, cluster.run, StoreSettings()).snapshots
-        store.append(table, (snapshot_record(copy, FORKED) for copy in copies))
+    symbols = [f"S{number}" for number in range(count)]
+    store_copies(cluster.store, cluster.run, model, symbols)
+    with cluster.bus() as bus:
         learner, last = cluster.start("learner", "--checkpoint-seconds", 1000), ticks[days:]
         send(bus, [Ticks(symbol, last.time, last.rank, last.price) for symbol in symbols])
         Progress(bus).reach(symbols, days + 1)

@@ -11,26 +11,39 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
-from tickwise.service.archive import Archive
+from tickwise.service.archive import FORKED, Archive, snapshot_record
 from tickwise.service.settings import BusSettings, StoreSettings
 from tickwise.service.topics import TICKS, connect
 from tickwise_infra.stores import open_store
-from tickwise_learner.ensemble import Ensemble
+from tickwise_learner.ensemble import Ensemble, Snapshot
+from tickwise_learner.packing import pack, unpack
 
 STACK = Path(__file__).resolve().parents[1] / "infra" / "deploy" / "stack"
 TICKWISE = [sys.executable, "-m", "tickwise"]
 HEADER = "time,symbol,price\n"
+FIRST_CLOSE = np.datetime64("1950-01-01T21:00:00")
 QUICK_PRICES = ["--rate", "0.04", "--no-greeks", "--tolerance", "1", "--threads", "1"]
 
 
 def daily_rows(symbols, days, seed=0):
     """Lines of CSV, a day at a time: each symbol's close on a random walk."""
-    shocks = np.random.default_rng(seed).normal(0, 0.01, (days, len(symbols)))
-    dates = np.datetime64("1950-01-01") + np.arange(days)
-    for date, closes in zip(dates, 100 * np.exp(shocks.cumsum(axis=0)), strict=True):
-        pairs = zip(symbols, closes, strict=True)
-        yield "".join(f"{date}T21:00:00Z,{symbol},{close:.6f}\n" for symbol, close in pairs)
+    return walk_rows(symbols, FIRST_CLOSE + np.arange(days).astype("m8[D]"), 0.01, seed)
+
+
+def walk_rows(symbols, times, deviation, seed):
+    """Lines of CSV, a time at a time: each symbol's price on a random walk from 100."""
+    shocks = np.random.default_rng(seed).normal(0, deviation, (len(times), len(symbols)))
+    for at, prices in zip(times, 100 * np.exp(shocks.cumsum(axis=0)), strict=True):
+        pairs = zip(symbols, prices, strict=True)
+        yield "".join(f"{at}Z,{symbol},{price:.6f}\n" for symbol, price in pairs)
+
+
+def parse_rows(rows):
+    """The ticks of such lines, as any producer would write them."""
+    ticks = (line.split(",") for each in rows for line in each.splitlines())
+    return [{"time": at, "symbol": name, "price": float(price)} for at, name, price in ticks]
 
 
 def write_ticks(path, rows):
@@ -75,6 +88,23 @@ def fingerprints(address, run):
     return {name: each.fingerprint() for name, each in stored_ensembles(address, run).items()}
 
 
+def store_copies(address, run, model, symbols):
+    """Begin each symbol as a copy of one ensemble, which spares it a long history."""
+    saved = unpack(model.snapshot(), Snapshot)
+    copies = (Ensemble.restore(pack(replace(saved, symbol=symbol))) for symbol in symbols)
+    with closing(open_store(str(address))) as store:
+        table = Archive(store, run, StoreSettings()).snapshots
+        store.append(table, (snapshot_record(copy, FORKED) for copy in copies))
+
+
+def balanced(bus, each):
+    """So many symbols for each partition."""
+    homes = {number: [] for number in bus.layout(TICKS).ends}
+    for name in (f"S{number}" for number in range(100 * each)):
+        homes[bus.partition_of(TICKS, name)].append(name)
+    return [name for names in homes.values() for name in names[:each]]
+
+
 class Servers:
     def __init__(self, folder):
         self.folder = Path(folder)
@@ -91,6 +121,9 @@ class Servers:
 
     def installed(self):
         return self.stack("installed", check=False).returncode == 0
+
+    def pid(self, server):
+        return int((self.folder / server / "pid").read_text())
 
     def stack(self, *arguments, check=True, **options):
         env = environment(stack_dir=self.folder)
@@ -156,10 +189,12 @@ class Cluster:
 
 
 def footprint(process):
-    """Its resident megabytes, and its threads."""
+    """Its resident megabytes, its threads and its open files."""
     status = Path(f"/proc/{process.pid}/status").read_text()
     kilobytes, threads = re.findall(r"(?:VmRSS|Threads):\s*(\d+)", status)
-    return np.array([int(kilobytes) / 1024, int(threads)])
+    return np.array(
+        [int(kilobytes) / 1024, int(threads), len(os.listdir(f"/proc/{process.pid}/fd"))]
+    )
 
 
 def terminate(process):

@@ -10,8 +10,16 @@ import pytest
 from kafka import KafkaAdminClient, KafkaProducer
 
 import tickwise as tw
-from chaos import FAULTS, Chaos
-from services import QUICK_PRICES, daily_rows, footprint, terminate, wait_for, write_ticks
+from chaos import survive
+from services import (
+    QUICK_PRICES,
+    daily_rows,
+    footprint,
+    parse_rows,
+    terminate,
+    wait_for,
+    write_ticks,
+)
 from tickwise.service.topics import DEAD_LETTERS
 
 LEARNER = ["learner", "--checkpoint-seconds", "0.2"]
@@ -29,19 +37,16 @@ def send(cluster, rows):
     cluster.tickwise("streamer", write_ticks(cluster.folder / "ticks.csv", rows))
 
 
-def as_json(rows):
-    ticks = (line.split(",") for day in rows for line in day.split())
-    return [{"time": at, "symbol": name, "price": float(price)} for at, name, price in ticks]
-
-
 def test_every_kind_of_fault_leaves_the_embedded_runs_ensembles(cluster):
-    Chaos(cluster, seed=0).run(len(FAULTS))
+    faults = [("kill", part) for part in ("learner", "pricer", "kafka", "mongodb")]
+    faults += [(how, "learner") for how in ("add", "remove", "freeze")] + [("restart", "kafka")]
+    survive(cluster, faults, len(faults), seed=0)
 
 
 def test_kafkas_console_tools_write_ticks_and_read_estimates(cluster):
     cluster.start(*LEARNER)
     cluster.start("pricer", *QUICK_PRICES)
-    ticks = as_json(daily_rows(["X", "Y"], 400))
+    ticks = parse_rows(daily_rows(["X", "Y"], 400))
     lines = [*map(json.dumps, ticks[:700]), json.dumps(ticks[700:])]
     with cluster.bus(), subscribe(cluster, "Y") as subscription:
         cluster.servers.stack("producer", "--topic", f"{cluster.run}.ticks", input="\n".join(lines))
@@ -101,7 +106,7 @@ def test_settings_change_survive_restarts_and_reach_later_symbols(cluster):
 
 def test_bad_messages_become_dead_letters_and_harm_nobody(cluster):
     learner = cluster.start(*LEARNER, "--max-symbols", 8)
-    good = as_json(daily_rows(["GOOD"], 20))
+    good = parse_rows(daily_rows(["GOOD"], 20))
     future = {"symbol": "GOOD", "time": "2150-01-01", "price": 1}
     bad = [b"\xff{", None, b" " * 2_000_000, b'{"version": 99}', json.dumps(future).encode()]
     with cluster.bus() as bus:
@@ -156,7 +161,7 @@ def test_memory_and_threads_do_not_grow_in_an_outage(cluster):
         endless.kill()
     finally:
         cluster.servers.stack("start", "kafka")
-    megabytes, threads = (np.max(samples[28:], axis=0) - np.max(samples[:12], axis=0)).T
+    megabytes, threads, _ = (np.max(samples[28:], axis=0) - np.max(samples[:12], axis=0)).T
     assert max(megabytes) < 10
     assert max(threads) <= 1
 
