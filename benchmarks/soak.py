@@ -10,7 +10,7 @@ It fails unless:
 - Memory is flat in the streamer, one learner and one pricer, which live through it all. Every
   symbol begins with full windows, and the first two fifths of the run are warm-up: in 30 minutes,
   one fault of each kind. From the first half of the rest to the second, each process's median
-  resident memory may rise by 3% at most, and its threads and open files by two.
+  resident memory, less mapped files, may rise by 3% at most, and its threads and open files by two.
 """
 
 import json
@@ -23,7 +23,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
-from itertools import count, islice
+from itertools import cycle, islice
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
@@ -52,42 +52,48 @@ from tickwise.service.topics import ANSWERS, DEAD_LETTERS, INBOX, TICKS
 from tickwise_learner.ensemble import Ensemble
 
 SYMBOLS, PARTITIONS = 200, 8
-FEED_SECONDS, FAULT_SECONDS, RECOVERY_SECONDS = 10, 60, 120
-MINUTES_A_FEED = 10
+FEED_SECONDS, SYMBOLS_A_FEED, MINUTES_A_TURN = 1, 10, 20
+TURN_SECONDS = FEED_SECONDS * SYMBOLS // SYMBOLS_A_FEED
+FAULT_SECONDS, RECOVERY_SECONDS = 60, 120
 WARM_DAYS, WARM_MINUTES = 4000, 2880
 WARM_UP, MOST_GROWTH, MOST_NEW_HANDLES = 0.4, 0.03, 2
 
 
 class Market:
-    """Half of the symbols close a day at each feed, and the others trade for some minutes."""
+    """Symbols take turns. Half of them close a day in theirs, and the others trade some minutes."""
 
-    def __init__(self, symbols, feeds, seed):
-        self.daily, self.intraday = symbols[::2], symbols[1::2]
-        days = FIRST_CLOSE + np.arange(WARM_DAYS + feeds).astype("m8[D]")
-        minutes = np.arange(WARM_MINUTES + feeds * MINUTES_A_FEED).astype("m8[m]")
-        minutes = days[WARM_DAYS] + minutes
+    def __init__(self, symbols, turns, seed):
+        days = FIRST_CLOSE + np.arange(WARM_DAYS + turns).astype("m8[D]")
+        minutes = days[WARM_DAYS] + np.arange(WARM_MINUTES + turns * MINUTES_A_TURN).astype("m8[m]")
         closes = _history(days[:WARM_DAYS], 0.01, seed)
-        self._histories = closes, closes + _history(minutes[:WARM_MINUTES], 0.0003, seed)
-        self._days = walk_rows(self.daily, days[WARM_DAYS:], 0.01, seed)
-        self._minutes = walk_rows(self.intraday, minutes[WARM_MINUTES:], 0.0003, seed)
+        trades = _history(minutes[:WARM_MINUTES], 0.0003, seed)
+        self._histories = [(symbols[::2], closes), (symbols[1::2], closes + trades)]
+        self.revisions = Counter({s: len(past) for names, past in self._histories for s in names})
+        """Each symbol's, once it has learned all the rows so far."""
+        kinds = cycle(
+            [(days[WARM_DAYS:], 0.01, 1), (minutes[WARM_MINUTES:], 0.0003, MINUTES_A_TURN)]
+        )
+        self._turns = cycle(
+            (walk_rows([symbol], times, deviation, [seed, number]), rows)
+            for (number, symbol), (times, deviation, rows) in zip(
+                enumerate(symbols), kinds, strict=False
+            )
+        )
 
     def __next__(self):
-        return next(self._days) + "".join(islice(self._minutes, MINUTES_A_FEED))
+        turns = islice(self._turns, SYMBOLS_A_FEED)
+        rows = [row for walk, count in turns for row in islice(walk, count)]
+        self.revisions = self.revisions + Counter(tick["symbol"] for tick in parse_rows(rows))
+        return "".join(rows)
 
     def warm(self, *runs):
         """Give every symbol full windows in each of ``runs``: a store, and a run's name."""
-        for symbols, history in zip((self.daily, self.intraday), self._histories, strict=True):
+        for symbols, history in self._histories:
             model = Ensemble()
             for at, price in history:
                 model.learn(price, at)
             for store, run in runs:
                 store_copies(store, run, model, symbols)
-
-    def revisions(self, feeds):
-        daily, intraday = map(len, self._histories)
-        return dict.fromkeys(self.daily, daily + feeds) | dict.fromkeys(
-            self.intraday, intraday + feeds * MINUTES_A_FEED
-        )
 
 
 def _history(times, deviation, seed):
@@ -194,13 +200,13 @@ def soak(cluster, minutes, seed):
     pricing = ["--rate", 0.04, "--tolerance", 1, "--threads", 1, "--contracts", contracts]
     flags = {
         "learner": ["--port", 0, "--max-symbols", SYMBOLS],
-        "pricer": ["--port", 0, "--period", 1.5 * FEED_SECONDS, *pricing],
+        "pricer": ["--port", 0, "--period", TURN_SECONDS // 2, *pricing],
     }
     subscriber_log = cluster.folder / "subscriber.log"
     logging.getLogger("tickwise").addHandler(logging.FileHandler(subscriber_log))
     with cluster.bus() as bus:
         symbols = balanced(bus, SYMBOLS // PARTITIONS)
-    market = Market(symbols, (minutes + 2) * 2 * RECOVERY_SECONDS // FEED_SECONDS, seed)
+    market = Market(symbols, (minutes + 2) * 2 * RECOVERY_SECONDS // TURN_SECONDS, seed)
     market.warm((cluster.store, cluster.run), (reference, "embedded"))
     chaos, outsider, sent = Chaos(cluster, flags, seed), Outsider(cluster), [next(market)]
     veterans = {role: chaos.add(role) for role in flags}
@@ -209,15 +215,15 @@ def soak(cluster, minutes, seed):
 
     with subscribing(cluster) as ranks:
         with feeding(cluster, market, sent, FEED_SECONDS) as veterans["streamer"]:
-            recover(chaos, ranks, market.revisions(len(sent)))
+            recover(chaos, ranks, market.revisions)
             for role in flags:
                 chaos.add(role)
             with Footprints(veterans) as footprints:
                 began = time.monotonic()
-                for minute, fault in zip(count(1), islice(chaos.in_rounds(FAULTS), minutes)):
-                    outsider.send(chaos.random.choice(symbols), parse_rows(sent[:1])[:300])
+                for minute, fault in enumerate(islice(chaos.in_rounds(FAULTS), minutes), 1):
+                    outsider.send(chaos.random.choice(symbols), parse_rows(sent[:1]))
                     chaos.inflict(*fault)
-                    recoveries.append(recover(chaos, ranks, market.revisions(len(sent))))
+                    recoveries.append(recover(chaos, ranks, market.revisions))
                     sizes = (f"{role} {footprint(p)[0]:.0f} MB" for role, p in veterans.items())
                     print(
                         f"{minute:3} {' '.join(fault):16} no lag after {recoveries[-1]:3.0f} s;",
@@ -226,7 +232,7 @@ def soak(cluster, minutes, seed):
                     )
                     time.sleep(max(0, began + minute * FAULT_SECONDS - time.monotonic()))
                 seconds = time.monotonic() - began
-        revisions = market.revisions(len(sent))
+        revisions = market.revisions
         recover(chaos, ranks, revisions)
         check_subscriber(ranks, revisions)
     ticks = write_ticks(cluster.folder / "ticks.csv", sent)

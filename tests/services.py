@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from tickwise.service.archive import FORKED, Archive, snapshot_record
+from tickwise.service.archive import FORKED, Archive
+from tickwise.service.records import snapshot_record
 from tickwise.service.settings import BusSettings, StoreSettings
 from tickwise.service.topics import TICKS, connect
 from tickwise_infra.stores import open_store
@@ -189,9 +190,9 @@ class Cluster:
 
 
 def footprint(process):
-    """Its resident megabytes, its threads and its open files."""
+    """The resident megabytes that are its own, its threads and its open files."""
     status = Path(f"/proc/{process.pid}/status").read_text()
-    kilobytes, threads = re.findall(r"(?:VmRSS|Threads):\s*(\d+)", status)
+    kilobytes, threads = re.findall(r"(?:RssAnon|Threads):\s*(\d+)", status)
     return np.array(
         [int(kilobytes) / 1024, int(threads), len(os.listdir(f"/proc/{process.pid}/fd"))]
     )

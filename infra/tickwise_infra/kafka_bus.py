@@ -12,13 +12,17 @@ from kafka.partitioner import murmur2
 
 from tickwise_infra.bus import Layout, Message, Topic
 from tickwise_infra.errors import Unavailable
-from tickwise_infra.kafka_client import TIMEOUT_MS, client_config, kafka_errors, open_client
+from tickwise_infra.kafka_config import TIMEOUT_MS, client_config
+from tickwise_infra.kafka_failures import kafka_errors, open_client
+from tickwise_infra.kafka_headers import tolerate_binary_names
 from tickwise_infra.kafka_member import KafkaMember
 
 MAX_BYTES = 8 * 2**20
 _UNCONFIRMED_BYTES = 16 * 2**20
 _UNCONFIRMED_MESSAGES = 2000
 _CHECK_SECONDS = 2.0
+
+tolerate_binary_names()
 
 
 class KafkaBus:

@@ -12,7 +12,7 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
 
 from tickwise_infra.errors import Unavailable
-from tickwise_infra.kafka_client import kafka_errors, open_client
+from tickwise_infra.kafka_failures import kafka_errors, open_client
 
 SESSION_SECONDS = 6  # The shortest that a broker allows by default.
 _STALL_SECONDS = 30

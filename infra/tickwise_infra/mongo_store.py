@@ -29,7 +29,7 @@ _BAD_ADDRESS = (
 
 
 class MongoStore:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, create: bool) -> None:
         if re.search(r"://.*[/?#].*@", url):
             raise InfraError(_BAD_ADDRESS)  # Or part of the password would be taken for a host.
         self._name = f"MongoDB at {redact(url)}"
@@ -52,7 +52,7 @@ class MongoStore:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         try:
-            self._check_format()
+            self._check_format(create)
         except InfraError:
             self.close()
             raise
@@ -109,12 +109,13 @@ class MongoStore:
         self._thread.join()
         self._loop.close()
 
-    def _check_format(self) -> None:
-        found = next(self.read("format"), None)
-        if found is None:
+    def _check_format(self, create: bool) -> None:
+        if found := next(self.read("format"), None):
+            check_format(found.version, self._name)
+        elif create:
             self.advance("format", Record("tickwise", FORMAT, 0, b""))
         else:
-            check_format(found.version, self._name)
+            raise InfraError(f"There is no store in {self._name}. Check the database's name.")
 
     def _insert(self, table: str, documents: list[Document]) -> None:
         async def insert() -> None:

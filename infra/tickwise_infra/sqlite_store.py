@@ -4,7 +4,8 @@ import sqlite3
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 from tickwise_infra.errors import InfraError
@@ -26,24 +27,20 @@ _SCHEMA = f"""
 _INSERT = "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, ?)"
 _SELECT = "SELECT key, version, time, data FROM records WHERE shelf = ?"
 _PAGE = 64
+_WAIT_SECONDS = 60
 
 
 class SqliteStore:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, create: bool) -> None:
         self._path = path
         self._lock = threading.Lock()
         with self._errors():
-            self._database = sqlite3.connect(path, timeout=60, check_same_thread=False)
-        with self._transaction() as database:
-            application, version, tables = database.execute(
-                "SELECT *, (SELECT count(*) FROM sqlite_master)"
-                " FROM pragma_application_id, pragma_user_version"
-            ).fetchone()
-            if not tables:
-                database.executescript(_SCHEMA)
-            elif application != _APPLICATION:
-                raise InfraError(f"{path} is another program's database. Name a new file.")
-            check_format(version, path)
+            exists = _is_store(Path(path))
+            if not (exists or create):
+                raise InfraError(f"There is no store at {path}.")
+            self._database = sqlite3.connect(path, _WAIT_SECONDS, check_same_thread=False)
+            if not exists:
+                self._database.executescript(_SCHEMA)
 
     def append(self, table: str, records: Iterable[Record]) -> None:
         with self._transaction() as database:
@@ -117,6 +114,27 @@ class SqliteStore:
             yield
         except sqlite3.Error as error:
             raise InfraError(f"Cannot use {self._path} as the store: {error}.") from error
+
+
+def _is_store(path: Path) -> bool:
+    """False if there is nothing yet. What cannot be used is refused, and left as it was."""
+    if not path.exists():
+        return False
+    # A writer would fold a crashed run's log into the file, and a reader would leave a new log.
+    path = path.resolve()
+    mode = "ro" if Path(f"{path}-wal").exists() else "rw"
+    with closing(
+        sqlite3.connect(f"{path.as_uri()}?mode={mode}", _WAIT_SECONDS, uri=True)
+    ) as database:
+        application, version, tables = database.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master)"
+            " FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+    if application == _APPLICATION:
+        check_format(version, str(path))
+    elif application or version or tables:
+        raise InfraError(f"{path} is another program's database. Name a new file.")
+    return bool(tables)
 
 
 def _row(table: str, record: Record) -> tuple[object, ...]:

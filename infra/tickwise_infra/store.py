@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from tickwise_infra.errors import InfraError
 
 FORMAT = 1
+"""Rises with any change to the tables or to what their records hold."""
 EARLIEST, LATEST = -(2**63), 2**63 - 1
 
 Address = tuple[str, int]
@@ -50,4 +51,4 @@ class Store(Protocol):
 
 def check_format(found: int, name: str) -> None:
     if found > FORMAT:
-        raise InfraError(f"{name} has format {found}, so it needs a newer Tickwise.")
+        raise InfraError(f"{name} has format {found}, not {FORMAT}, so it needs a newer Tickwise.")

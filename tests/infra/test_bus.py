@@ -8,7 +8,7 @@ import uuid
 from contextlib import closing
 
 import pytest
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, KafkaProducer
 
 from services import wait_for
 from tickwise_infra.bus import Topic
@@ -96,6 +96,18 @@ def test_a_lone_member_has_every_partition_and_can_commit(bus):
     wait_for(lambda: member.committed() == {0: 7})
 
 
+def test_a_header_whose_name_is_not_text_does_not_block_a_partition(servers, prefix):
+    class Binary(str):
+        def encode(self, *_):
+            return b"\xff"
+
+    with on_kafka(servers, prefix) as bus, KafkaProducer(bootstrap_servers=servers.kafka) as other:
+        for headers in ([(Binary("x"), b"")], [("kind", b"\xff")], []):
+            other.send(f"{prefix}.latest", b"x", b"\xff", headers)
+        other.flush()
+        assert [each.value for each in read_all(bus, "latest")] == 3 * [b"x"]
+
+
 def test_members_share_partitions_and_take_over(servers, prefix):
     with on_kafka(servers, prefix) as first:
         stays = first.join("log", "group")
@@ -134,7 +146,7 @@ def test_closing_in_an_outage_leaves_no_thread_behind(servers, prefix):
 
 
 def test_a_failed_connection_says_why_and_does_not_leak(servers, monkeypatch):
-    monkeypatch.setattr("tickwise_infra.kafka_client.TIMEOUT_MS", 1000)
+    monkeypatch.setattr("tickwise_infra.kafka_config.TIMEOUT_MS", 1000)
     # A captured log would keep each error, and so its socket.
     monkeypatch.setattr(logging.getLogger("kafka"), "propagate", False)
     threads, descriptors = set(threading.enumerate()), []

@@ -1,13 +1,14 @@
 """``tickwise history``"""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from tickwise.cli.options import Given, with_settings
+from tickwise.cli.outputs import FILE, check_outputs
 from tickwise.service.settings import StoreAddress, StoreSettings
 from tickwise_infra.store import Store
 from tickwise_infra.stores import open_store
@@ -26,7 +27,7 @@ _QUERIES = {
 _symbol = click.option("--symbol", help="Only this symbol.")
 _out = click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="Write to this .csv or .parquet file, and not CSV to standard output.",
 )
 
@@ -43,7 +44,7 @@ def runs(out: Path | None, store: Given) -> None:
     """The runs in the store."""
     from tickwise.service import history
 
-    with _opened(store) as opened:
+    with _opened(store, out) as opened:
         _write(history.runs(opened), out)
 
 
@@ -60,7 +61,7 @@ def _add_query(name: str, text: str) -> None:
         from tickwise.service import history
 
         wanted = history.Selection.between(symbol, since, until)
-        with _opened(store) as opened:
+        with _opened(store, out) as opened:
             archive = history.find_run(opened, StoreSettings(**store))
             _write(getattr(history, name)(archive, wanted), out)
 
@@ -101,15 +102,11 @@ def fork(name: str, symbol: str | None, at: str | None, new_seed: int | None, st
             click.echo(f"The run {name} has {forked} as of {iso(time)}.")
 
 
-@contextmanager
-def _opened(store: Given) -> Iterator[Store]:
-    address = store.get("store")
-    if not address:
+def _opened(store: Given, out: Path | None = None) -> closing[Store]:
+    if not (address := store.get("store")):
         raise InputError("Name the store, as in --store run.db or --store mongodb://HOST/DB.")
-    if "://" not in address and not Path(address).is_file():
-        raise InputError(f"There is no store at {address}.")
-    with closing(open_store(address)) as opened:
-        yield opened
+    check_outputs([out], [address.removeprefix("sqlite:///")])
+    return closing(open_store(address, create=False))
 
 
 def _write(frames: "Iterator[pl.DataFrame]", out: Path | None) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tickwise.cli.options import Given, with_settings
-from tickwise.cli.outputs import printable
+from tickwise.cli.outputs import printable, say
 from tickwise.service.settings import BusSettings
 from tickwise_pricer.quotes.settings import QuoteSettings
 
@@ -41,7 +41,7 @@ def command(chains: tuple[str, ...], bus: Given, quoting: Given) -> None:
     from tickwise.service.quotes import send_quotes
     from tickwise.service.topics import connect
 
-    read = read_chains(chains, quoting, lambda line: click.echo(printable(line), err=True))
+    read = read_chains(chains, quoting, say)
     with closing(connect(BusSettings(**bus))) as opened:
         send_quotes(opened, read)
     for quotes in read:

@@ -86,7 +86,16 @@ def command(
 
         def embed(observer: Observer) -> Embedded:
             settings = RunnerSettings(**runner)
-            return Embedded(archive, learner, pricer, settings, observer, stop, price_every, quotes)
+            return Embedded(
+                archive,
+                learner,
+                pricer,
+                settings,
+                observer,
+                stop,
+                price_every=price_every,
+                quotes=quotes,
+            )
 
         if serve:
             from tickwise.cli.listening import listening

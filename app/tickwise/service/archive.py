@@ -1,10 +1,8 @@
 """A run's checkpoints and history, as tables of a store."""
 
 import time
-import zlib
 from collections.abc import Callable, Collection, Iterator
 from itertools import groupby
-from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -12,17 +10,17 @@ from msgspec.structs import replace
 
 from tickwise.service.changes import Change
 from tickwise.service.partition import Checkpoint, Partition
+from tickwise.service.records import chain_record, ensemble_in, snapshot_record, ticks_record
 from tickwise.service.settings import StoreSettings
 from tickwise_infra.bus import Layout
 from tickwise_infra.errors import InfraError, Unavailable
 from tickwise_infra.store import Address, Record, Store
-from tickwise_learner.ensemble import Ensemble
 from tickwise_learner.packing import pack, unpack
 from tickwise_learner.settings import LearnerSettings
 from tickwise_pricer.estimates import Chain
+from tickwise_pricer.settings import PricerSettings
 from tickwise_streamer.clock import DAY
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.messages import encode_ticks
 
 RUNS = "runs"
 FORKED = 0
@@ -79,25 +77,20 @@ class Archive:
         self, number: int, run: Run, layout: Callable[[], Layout], holds: Callable[[str], bool]
     ) -> Partition:
         """The partition as last saved, set to read the topic that ``layout`` describes."""
-        checkpoint, topic = self.checkpoint(number), layout()
-        if checkpoint is None:
-            forked = {symbol: FORKED for symbol, _ in self.store.times(self.snapshots)}
-            versions = {symbol: version for symbol, version in forked.items() if holds(symbol)}
-            checkpoint = Checkpoint(
-                topic="", epoch=0, offset=0, defaults=run.settings, versions=versions
-            )
-        if checkpoint.topic != topic.identity or checkpoint.offset > topic.ends[number]:
-            # Claimed at once, so that no two topics ever share a position.
-            checkpoint = replace(checkpoint, topic=topic.identity, epoch=checkpoint.epoch + 1)
-            checkpoint.offset = 0
-            if not self._advance(number, checkpoint):
-                return self.load(number, run, layout, holds)
+        stored, topic = self.checkpoint(number), layout()
+        checkpoint = stored or self._first_checkpoint(run, holds)
         records = self.store.get(self.snapshots, list(checkpoint.versions.items()))
-        ensembles = {record.key: Ensemble.restore(record.data) for record in records}
+        ensembles = {record.key: ensemble_in(record) for record in records}
         if missing := checkpoint.versions.keys() - ensembles.keys():
-            if self.checkpoint(number) == checkpoint:
+            if self.checkpoint(number) == stored:
                 raise InfraError(f"The store has lost the current snapshot of {min(missing)}.")
             return self.load(number, run, layout, holds)
+        if checkpoint.topic != topic.identity or checkpoint.offset > topic.ends[number]:
+            # Claimed at once, so that no two topics ever share a position.
+            epoch = checkpoint.epoch + 1
+            checkpoint = replace(checkpoint, topic=topic.identity, epoch=epoch, offset=0)
+            if not self._advance(number, checkpoint):
+                return self.load(number, run, layout, holds)
         return Partition(number, checkpoint, dict(sorted(ensembles.items())))
 
     def save(self, partitions: Collection[Partition]) -> None:
@@ -117,10 +110,8 @@ class Archive:
         if current:
             self.store.remove(self.snapshots, list(self._superseded(current)))
 
-    def keep_chain(self, chain: Chain, encoded: bytes, settings: Any) -> None:
-        # One forecast may be priced under several settings, but is kept once under each.
-        version = chain.revision << 20 | zlib.crc32(msgspec.json.encode(settings)) % 2**20
-        self.store.append(self.estimates, [Record(chain.symbol, version, chain.time, encoded)])
+    def keep_chain(self, chain: Chain, settings: PricerSettings) -> None:
+        self.store.append(self.estimates, [chain_record(chain, settings)])
 
     def keep_change(self, role: str, change: Change) -> None:
         record = Record(role, change.id, change.id, msgspec.json.encode(change))
@@ -129,6 +120,11 @@ class Archive:
     def expire(self) -> None:
         for table in (self.prices, self.estimates, self.changes):
             self.store.expire(table, self.settings.keep_days * 86_400)
+
+    def _first_checkpoint(self, run: Run, holds: Callable[[str], bool]) -> Checkpoint:
+        kept = self.store.times(self.snapshots)
+        versions = {symbol: at for symbol, at in kept if at == FORKED and holds(symbol)}
+        return Checkpoint(topic="", epoch=0, offset=0, defaults=run.settings, versions=versions)
 
     def _advance(self, number: int, checkpoint: Checkpoint) -> bool:
         record = Record(str(number), checkpoint.position, time.time_ns(), pack(checkpoint))
@@ -144,11 +140,6 @@ class Archive:
             yield from (address for address in past if address not in kept)
 
 
-def snapshot_record(ensemble: Ensemble, version: int) -> Record:
-    status = ensemble.status()
-    return Record(status.symbol, version, status.time, ensemble.snapshot())
-
-
 def _snapshots(partitions: list[Partition]) -> Iterator[Record]:
     for partition in partitions:
         for symbol in partition.unsaved:
@@ -159,4 +150,5 @@ def _snapshots(partitions: list[Partition]) -> Iterator[Record]:
 def _prices(partitions: list[Partition]) -> Iterator[Record]:
     for partition in partitions:
         for position, ticks in partition.unsaved_ticks:
-            yield Record(ticks.symbol, position, int(ticks.time.max()), encode_ticks(ticks))
+            if len(new := partition.saved_ticks.advance(ticks)):
+                yield ticks_record(new, position)

@@ -1,7 +1,8 @@
 """The whole pipeline in one process: the cluster's own loops, on the in-memory bus."""
 
+import sys
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from tickwise.service.archive import Archive
 from tickwise.service.changes import Change
-from tickwise.service.feed import as_they_come, kind_of, pieces, send_ticks, with_history
+from tickwise.service.feed import as_they_come, kind_of, pieces, with_history
 from tickwise.service.learner import Learner
 from tickwise.service.observer import Observer, set_aside
 from tickwise.service.pace import Pace
@@ -19,7 +20,7 @@ from tickwise.service.pricer import Pricer
 from tickwise.service.pricing_terms import PricingTerms, market_of
 from tickwise.service.quotes import send_quotes
 from tickwise.service.settings import RunnerSettings
-from tickwise.service.topics import ANY_DATE, topics
+from tickwise.service.topics import ANY_DATE, TICKS, topics
 from tickwise_infra.memory_bus import MemoryBus
 from tickwise_learner.status import Status
 from tickwise_pricer.quotes.chain import Quotes
@@ -45,19 +46,30 @@ class Embedded:
         settings: RunnerSettings,
         observer: Observer,
         stop: threading.Event,
+        *,
         price_every: int | None = None,
         quotes: Sequence[Quotes] = (),
     ) -> None:
         self._quotes = quotes
         self.bus, self._observer, self._stop = MemoryBus(topics()), observer, stop
-        self._learner = Learner(self.bus, archive, learner_flags, settings, observer)
+        # Encoding ticks would cost more than learning them, so an empty message stands for each
+        # batch, and keeps its place among the changes of settings.
+        self._batches: deque[Ticks] = deque()
+        self._learner = Learner(
+            self.bus,
+            archive,
+            learner_flags,
+            settings,
+            observer,
+            lambda _: [self._batches.popleft()],
+        )
         self._pricer = Pricer(self.bus, archive, observer)
         self._terms = PricingTerms(self.bus, observer)
         self._terms.offer(Change(origin="flags", values=pricer_flags))
         self._growth = 1 if price_every else 2
         # These are stated for the end of a replay, and mean nothing along the way.
         only_at_end = quotes or pricer_flags.keys() & {"contracts", "as_of", "spot"}
-        self._gap = price_every or (2**62 if only_at_end else _FIRST_GAP)
+        self._gap = price_every or (sys.maxsize if only_at_end else _FIRST_GAP)
         self._since_pricing: Counter[str] = Counter()
         self._reporting = Pace(0.2)
 
@@ -133,7 +145,8 @@ class Embedded:
             pricing.result()
 
     def _learn(self, ticks: Ticks, kind: str) -> None:
-        send_ticks(self.bus, ticks, kind)
+        self._batches.append(ticks)
+        self.bus.send(TICKS, ticks.symbol, b"", kind)
         self._learner.learn(0)
         while (self._learner.paused or self._learner.behind()) and not self._stop.is_set():
             self._learner.learn(0)

@@ -6,22 +6,21 @@ from datetime import date
 from typing import Any
 
 import msgspec
-import numpy as np
 import polars as pl
 from msgspec.structs import asdict, replace
 
-from tickwise.service.archive import FORKED, RUNS, Archive, Run, snapshot_record
+from tickwise.service.archive import FORKED, RUNS, Archive, Run
 from tickwise.service.changes import Change, decode_change
+from tickwise.service.newest import Newest
+from tickwise.service.records import content_of, ensemble_in, snapshot_record
 from tickwise.service.settings import CLUSTER_RUN, StoreSettings, check_run_name
 from tickwise_infra.store import EARLIEST, LATEST, Record, Store
-from tickwise_learner.ensemble import Ensemble
 from tickwise_learner.packing import unpack
 from tickwise_learner.settings import changed
 from tickwise_pricer.estimates import Chain
-from tickwise_pricer.estimates import decode as decode_chain
 from tickwise_streamer.clock import to_time
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.messages import decode_ticks
+from tickwise_streamer.ticks import Ticks
 
 _TIME = pl.Datetime("ns", "UTC")
 
@@ -64,22 +63,17 @@ def find_run(store: Store, settings: StoreSettings) -> Archive:
 
 def prices(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
     """Ticks as they were received, without repeats and late ones."""
-    last: dict[str, tuple[int, int]] = {}
+    newest = Newest()
     for record in archive.store.read(archive.prices, wanted.symbol, wanted.since):
-        [ticks] = decode_ticks(record.data)
-        kept = np.zeros(len(ticks), bool)
-        newest = last.get(record.key, (EARLIEST, 0))
-        for row, position in enumerate(zip(ticks.time.tolist(), ticks.rank.tolist(), strict=True)):
-            if position > newest:
-                newest, kept[row] = position, wanted.since <= position[0] <= wanted.until
-        last[record.key], ticks = newest, ticks[kept]
+        ticks = newest.advance(content_of(record, Ticks))
+        ticks = ticks[(wanted.since <= ticks.time) & (ticks.time <= wanted.until)]
         if len(ticks):
             yield timed_frame({"time": ticks.time, "symbol": record.key, "price": ticks.price})
 
 
 def snapshots(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
     for record in _select(archive, archive.snapshots, wanted):
-        ensemble = Ensemble.restore(record.data)
+        ensemble = ensemble_in(record)
         row = asdict(ensemble.status())
         del row["counts"], row["notices"], row["window_weights"], row["pit_histogram"]
         yield timed_frame([row | {"fingerprint": ensemble.fingerprint()}])
@@ -87,7 +81,7 @@ def snapshots(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
 
 def estimates(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
     for record in _select(archive, archive.estimates, wanted):
-        yield from chain_frames(decode_chain(record.data))
+        yield from chain_frames(content_of(record, Chain))
 
 
 def chain_frames(chain: Chain) -> Iterator[pl.DataFrame]:
@@ -97,11 +91,12 @@ def chain_frames(chain: Chain) -> Iterator[pl.DataFrame]:
 
 def settings(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
     """The settings that the run began with, and each change since."""
-    [start] = archive.store.read(RUNS, archive.name)
-    values = asdict(unpack(start.data, Run).settings)
     records = archive.store.read(archive.changes)
     logged = sorted((each.time, each.key, each.data) for each in records)
-    entries = [("learner", Change(id=start.time, origin="flags", values=values))]
+    entries = [
+        ("learner", Change(id=at, origin="flags", values=asdict(unpack(data, Run).settings)))
+        for _, _, at, data in archive.store.read(RUNS, archive.name)
+    ]
     entries += [(role, decode_change(data)) for _, role, data in logged]
     for role, change in entries:
         in_time = wanted.since <= change.id <= wanted.until
@@ -135,7 +130,7 @@ def fork(archive: Archive, name: str, wanted: Selection, seed: int | None) -> di
     # An earlier fork to this name may have been cut short.
     archive.store.remove(child.snapshots, archive.store.times(child.snapshots))
     for record in archive.store.get(archive.snapshots, list(newest.items())):
-        ensemble = Ensemble.restore(record.data)
+        ensemble = ensemble_in(record)
         if reseed:
             ensemble.set(**reseed)
         archive.store.append(child.snapshots, [snapshot_record(ensemble, FORKED)])

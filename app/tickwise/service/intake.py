@@ -7,23 +7,25 @@ import msgspec
 from tickwise.service.decoding import Content
 from tickwise.service.feed import send_ticks
 from tickwise.service.observer import Observer, describe
-from tickwise.service.topics import ANY_DATE, DEAD_LETTERS, INBOX, TICKS
+from tickwise.service.topics import ANY_DATE, DEAD_LETTERS, TICKS
 from tickwise_infra.bus import Bus, Message
 from tickwise_streamer.clock import DAY, iso
-from tickwise_streamer.messages import decode_ticks, encode_ticks
+from tickwise_streamer.messages import encode_ticks
 from tickwise_streamer.ticks import Ticks
 
 MAX_MESSAGE_BYTES = 1_000_000
 
 
 class Intake:
-    def __init__(self, bus: Bus, observer: Observer) -> None:
-        self._bus, self._observer = bus, observer
+    def __init__(
+        self, bus: Bus, observer: Observer, decode: Callable[[bytes], list[Ticks]]
+    ) -> None:
+        self._bus, self._observer, self._decode_ticks = bus, observer, decode
 
     def admit(self, message: Message) -> list[Ticks]:
         """The message's good ticks that belong where it arrived."""
         admitted = []
-        for ticks in self.decode(message, decode_ticks) or []:
+        for ticks in self.decode(message, self._decode_ticks) or []:
             if message.kind != ANY_DATE:
                 ticks = self._without_future(ticks, message)
             if not self.is_home(message, ticks.symbol):
@@ -71,39 +73,6 @@ class Intake:
         detail = f"{ticks.symbol} has a tick dated {latest}, over a day after it arrived."
         self.reject(message, "future", detail, ticks[future])
         return ticks[~future]
-
-
-class Router:
-    """Moves ticks from the inbox to their symbols' partitions, in order."""
-
-    def __init__(self, bus: Bus, observer: Observer) -> None:
-        self._bus, self._observer = bus, observer
-        self._intake = Intake(bus, observer)
-        self._member = bus.join(INBOX, "routers")
-        self._reader = bus.reader(INBOX)
-        self._partitions: frozenset[int] = frozenset()
-
-    def step(self, timeout: float) -> None:
-        if (partitions := self._member.partitions()) != self._partitions:
-            self._resume(partitions)
-        messages = self._reader.poll(timeout)
-        for message in messages:
-            self._intake.admit(message)
-        self._bus.flush()
-        self._member.commit({message.partition: message.offset + 1 for message in messages})
-
-    def finish(self) -> None:
-        """Each step has confirmed its own work."""
-
-    def _resume(self, partitions: frozenset[int]) -> None:
-        committed, layout = self._member.committed(), self._bus.layout(INBOX)
-        offsets = {}
-        for number in partitions:
-            offset = committed.get(number, 0)
-            offset = offset if offset <= layout.ends[number] else 0
-            offsets[number] = unexpired(offset, layout.starts[number], INBOX, self._observer)
-        self._reader.seek(offsets)
-        self._partitions = partitions
 
 
 def unexpired(offset: int, oldest: int, place: str, observer: Observer) -> int:

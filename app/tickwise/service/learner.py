@@ -3,6 +3,7 @@
 import math
 import time
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,19 +14,22 @@ from tickwise.service.changes import Answer, Change, decode_change
 from tickwise.service.intake import Intake, unexpired
 from tickwise.service.observer import Observer, describe
 from tickwise.service.pace import Pace
-from tickwise.service.partition import Partition, workable
+from tickwise.service.partition import Partition
 from tickwise.service.pricing_terms import MEASURES, PricingTerms
+from tickwise.service.publisher import Publisher
 from tickwise.service.settings import RunnerSettings
-from tickwise.service.topics import ANSWERS, CHANGE, FORECASTS, STATUSES, TICKS
+from tickwise.service.topics import ANSWERS, CHANGE, TICKS
 from tickwise_infra.bus import Bus, Message
-from tickwise_learner.ensemble import Ensemble
-from tickwise_learner.packing import pack
+from tickwise_learner.ensemble import Ensemble, workable
 from tickwise_learner.settings import LearnerSettings
 from tickwise_streamer.errors import InputError
+from tickwise_streamer.messages import decode_ticks
+from tickwise_streamer.ticks import Ticks
 
 _STEP_SECONDS = 0.1
 _MOST_UNSAVED_TICKS = 500_000
 _BUSY_SHARE = 0.2
+_SHORTEST_WAIT = 0.001
 
 
 class Learner:
@@ -38,20 +42,19 @@ class Learner:
         flags: dict[str, Any],
         settings: RunnerSettings,
         observer: Observer,
+        decode: Callable[[bytes], list[Ticks]] = decode_ticks,
     ) -> None:
-        self._bus, self._archive, self._settings, self._observer = bus, archive, settings, observer
+        self._bus, self._archive, self._observer = bus, archive, observer
         partitions = len(bus.layout(TICKS).ends)
         self._room = math.ceil(settings.max_symbols / partitions)
         self._begin(workable(LearnerSettings(), flags), flags, partitions)
-        self._intake = Intake(bus, observer)
+        self._intake = Intake(bus, observer, decode)
+        self._publisher = Publisher(bus, settings.publish_seconds, observer)
         self._reader = bus.reader(TICKS)
         self._member = bus.join(TICKS, "learners")
         self._partitions: dict[int, Partition] = {}
         self._backlog: deque[Message] = deque()
         self._unsaved_ticks, self._unsaved_seconds = 0, 0.0
-        self._unpublished: set[str] = set()
-        self._arrivals: dict[str, int] = {}
-        self._published_at: dict[str, float] = {}
         self._checkpointing = Pace(settings.checkpoint_seconds)
         self._most_replay = _BUSY_SHARE * settings.checkpoint_seconds
         self._checkpointing_early = Pace(self._most_replay)
@@ -60,15 +63,12 @@ class Learner:
         self.paused = False
 
     def step(self, timeout: float) -> None:
-        soonest = min(map(self._publish_at, self._unpublished), default=math.inf)
-        self._work(max(0.001, min(timeout, soonest - time.monotonic())) if timeout else 0)
+        until_due = max(_SHORTEST_WAIT, self._publisher.next_due() - time.monotonic())
+        self._work(min(timeout, until_due))
         # A learner that is behind spends its time on catching up.
         if self.paused or not self.behind() or self._publishing.due():
             with self._publishing:
-                now = time.monotonic()
-                for symbol in sorted(self._unpublished):
-                    if self._publish_at(symbol) <= now:
-                        self.publish(symbol)
+                self._publisher.publish_due(time.monotonic())
         self._checkpoint_if_due()
 
     def learn(self, timeout: float) -> None:
@@ -84,15 +84,8 @@ class Learner:
         return partition.ensembles.get(symbol) if partition else None
 
     def publish(self, symbol: str) -> None:
-        self._unpublished.discard(symbol)
-        if ensemble := self.ensemble(symbol):
-            self._published_at[symbol] = time.monotonic()
-            status = ensemble.status()
-            arrival = str(self._arrivals.pop(symbol, ""))
-            if status.ready:
-                self._bus.send(FORECASTS, symbol, pack(ensemble.forecast()), arrival)
-            self._bus.send(STATUSES, symbol, msgspec.json.encode(status))
-            self._observer.status(status)
+        """At once, if it has moved on."""
+        self._publisher.publish(symbol)
 
     def checkpoint(self) -> None:
         """Confirm outputs, save, then commit: a crash in between repeats work but loses none."""
@@ -108,8 +101,7 @@ class Learner:
 
     def finish(self) -> None:
         self.checkpoint()
-        for symbol in sorted(self._unpublished):
-            self.publish(symbol)
+        self._publisher.publish_due(math.inf)
         self._bus.flush()
 
     def _work(self, timeout: float) -> None:
@@ -134,9 +126,6 @@ class Learner:
         if busy or self._checkpointing.due() or self._unsaved_ticks > _MOST_UNSAVED_TICKS:
             self.checkpoint()
 
-    def _publish_at(self, symbol: str) -> float:
-        return self._published_at.get(symbol, -math.inf) + self._settings.publish_seconds
-
     def _handle(self, message: Message) -> None:
         partition = self._partitions[message.partition]
         partition.checkpoint.offset = message.offset + 1
@@ -151,9 +140,8 @@ class Learner:
             except Exception as error:  # Whatever one symbol's ticks do, the others go on.
                 self._intake.reject(message, "refused", describe(error), ticks)
             else:
-                self._unpublished.add(ticks.symbol)
+                self._publisher.add(partition.ensembles[ticks.symbol], message.arrival)
                 self._unsaved_ticks += len(ticks)
-                self._arrivals[ticks.symbol] = message.arrival
                 self._observer.learned(ticks, time.perf_counter() - began)
 
     def _change(self, partition: Partition, message: Message) -> None:
@@ -165,12 +153,14 @@ class Learner:
             if change.symbol and not self._intake.is_home(message, change.symbol):
                 raise InputError(f"{change.symbol} is not in partition {message.partition}.")
             partition.check_room(change.symbol, self._room)
-            self._unpublished.update([change.symbol] if change.symbol else partition.ensembles)
             partition.change(change.symbol, change.values)
         except Exception as error:
             refusal = describe(error)
         else:
             self._archive.keep_change("learner", change)
+        for symbol, ensemble in partition.ensembles.items():
+            if change.symbol in (None, symbol):
+                self._publisher.add(ensemble)
         answer = Answer(id=change.id, partition=partition.number, refusal=refusal)
         self._bus.send(ANSWERS, "", msgspec.json.encode(answer))
 
@@ -193,16 +183,15 @@ class Learner:
             return
         self.checkpoint()
         for number in self._partitions.keys() - numbers:
-            self._observer.released(self._partitions[number].ensembles)
-        kept = {number: self._partitions[number] for number in numbers & self._partitions.keys()}
-        self._partitions = kept
+            self._observer.released(self._partitions.pop(number).ensembles)
         starts = self._bus.layout(TICKS).starts
-        for number in numbers - kept.keys():
+        for number in numbers - self._partitions.keys():
             self._partitions[number] = self._load(number, starts[number])
         self._backlog.clear()
         self._reader.seek(self._offsets())
         # The last owner may have died before it published, or published late and out of date.
-        self._unpublished = {name for each in self._partitions.values() for name in each.ensembles}
+        partitions = self._partitions.values()
+        self._publisher.reset(one for each in partitions for one in each.ensembles.values())
         self._observer.assigned("learner", numbers)
 
     def _load(self, number: int, oldest: int) -> Partition:

@@ -1,5 +1,6 @@
 """What every role does while Kafka or the store is down: say so, wait, and begin again."""
 
+import gc
 import threading
 import time
 import traceback
@@ -40,3 +41,4 @@ class Outages:
         if self._reported_at is not None:
             self._observer.notice("Connected again.")
             self._reported_at = None
+            gc.collect()  # kafka-python leaves each refused socket open, in a cycle.

@@ -5,12 +5,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from tickwise_learner.ensemble import Ensemble
-from tickwise_learner.settings import LearnerSettings, changed
+from tickwise.service.newest import Newest
+from tickwise_learner.ensemble import Ensemble, workable
+from tickwise_learner.settings import LearnerSettings
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.ticks import Ticks, check_symbol
+from tickwise_streamer.ticks import Ticks
 
-MAX_NETWORK_BYTES = 4_000_000
 _OFFSET_BITS = 40
 
 
@@ -38,35 +38,29 @@ class Partition:
         self.saved_position = checkpoint.position
         self.unsaved: set[str] = set()
         self.unsaved_ticks: list[tuple[int, Ticks]] = []
+        """Each batch with its position."""
         statuses = (ensemble.status() for ensemble in ensembles.values())
-        self._newest = {
-            status.symbol: (status.time, status.rank) for status in statuses if status.time
-        }
+        self.saved_ticks = Newest({s.symbol: (s.time, s.rank) for s in statuses if s.time})
 
     def learn(self, ticks: Ticks) -> None:
-        self._touch(ticks.symbol).learn_ticks(ticks)
-        time, rank = self._newest.get(ticks.symbol, (-(2**63), 0))
-        new = ticks[(ticks.time > time) | ((ticks.time == time) & (ticks.rank > rank))]
-        if len(new):
-            self._newest[ticks.symbol] = int(new.time[-1]), int(new.rank[-1])
-            self.unsaved_ticks.append((self.checkpoint.position, new))
+        ensemble = self._ensemble(ticks.symbol)
+        self._keep(ensemble)
+        ensemble.learn_ticks(ticks)
+        self.unsaved_ticks.append((self.checkpoint.position, ticks))
 
     def change(self, symbol: str | None, values: dict[str, Any]) -> None:
         """Change one symbol, or all and the defaults. A refusal by one does not stop the rest."""
         if symbol is None:
             self.checkpoint.defaults = workable(self.checkpoint.defaults, values)
         refusal = None
-        for name in sorted(self.ensembles) if symbol is None else [check_symbol(symbol)]:
+        for name in sorted(self.ensembles) if symbol is None else [symbol]:
+            ensemble = self._ensemble(name)
             try:
-                ensemble = self._touch(name)
-                workable(ensemble.settings, values)
-                # Networks that have grown keep their room, so a new ensemble understates the size.
-                trial = Ensemble.restore(ensemble.snapshot())
-                trial.set(**values)
-                _check_size(trial, 2 * MAX_NETWORK_BYTES)
                 ensemble.set(**values)
             except InputError as error:
                 refusal = refusal or InputError(f"{name} is unchanged: {error}")
+            else:
+                self._keep(ensemble)
         if refusal:
             raise refusal
 
@@ -77,24 +71,10 @@ class Partition:
                 "Raise --max-symbols."
             )
 
-    def _touch(self, symbol: str) -> Ensemble:
-        if symbol not in self.ensembles:
-            self.ensembles[symbol] = Ensemble(symbol, **asdict(self.checkpoint.defaults))
-        self.unsaved.add(symbol)
-        self.checkpoint.versions[symbol] = self.checkpoint.position
-        return self.ensembles[symbol]
+    def _ensemble(self, symbol: str) -> Ensemble:
+        return self.ensembles.get(symbol) or Ensemble(symbol, **asdict(self.checkpoint.defaults))
 
-
-def workable(settings: LearnerSettings, changes: dict[str, Any]) -> LearnerSettings:
-    """The changed settings, unless an ensemble refuses them or would not fit in a message."""
-    trial = Ensemble(**asdict(changed(settings, changes)))
-    _check_size(trial, MAX_NETWORK_BYTES)
-    return trial.settings
-
-
-def _check_size(ensemble: Ensemble, limit: int) -> None:
-    if (size := len(ensemble.snapshot())) > limit:
-        raise InputError(
-            f"These networks would take {size:,} bytes a symbol, over {limit:,}. "
-            "Lower population, complexity or layers, or give fewer windows."
-        )
+    def _keep(self, ensemble: Ensemble) -> None:
+        self.ensembles[ensemble.symbol] = ensemble
+        self.unsaved.add(ensemble.symbol)
+        self.checkpoint.versions[ensemble.symbol] = self.checkpoint.position

@@ -88,10 +88,10 @@ class Pricer:
         book.due, book.pricer = time.monotonic() + settings.period, None
         # A new pricer each time, so that the chain depends on nothing but what it names.
         pricer, began = SymbolPricer(settings, quoted), time.perf_counter()
-        chain, encoded = self._publish(book, pricer.price(book.forecast))
+        chain = self._publish(book, pricer.price(book.forecast))
         self._observer.priced(time.perf_counter() - began)
         book.pricer, book.problem = pricer, ""
-        self._archive.keep_chain(chain, encoded, (settings, chain.market))
+        self._archive.keep_chain(chain, settings)
 
     def finish(self) -> None:
         self._bus.flush()
@@ -101,15 +101,14 @@ class Pricer:
         if book.pricer and (chain := book.pricer.refresh(book.forecast)):
             self._publish(book, chain)
 
-    def _publish(self, book: _Book, chain: Chain) -> tuple[Chain, bytes]:
+    def _publish(self, book: _Book, chain: Chain) -> Chain:
         chain = msgspec.structs.replace(chain, settings_revision=book.settings_revision)
-        encoded = encode(chain)
-        self._bus.send(ESTIMATES, chain.symbol, encoded)
+        self._bus.send(ESTIMATES, chain.symbol, encode(chain))
         if book.arrival:
             self._observer.answered(max(0, time.time_ns() - book.arrival) / 1e9)
             book.arrival = None
         self._observer.chain(chain)
-        return chain, encoded
+        return chain
 
     def _attempt(self, action: Callable[[str], None], symbol: str) -> None:
         try:

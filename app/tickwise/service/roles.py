@@ -12,18 +12,18 @@ from typing import Any, Protocol
 
 from tickwise.service.archive import Archive
 from tickwise.service.changes import Change
-from tickwise.service.intake import Router
 from tickwise.service.learner import Learner
 from tickwise.service.observer import Observer
 from tickwise.service.outages import Outages
 from tickwise.service.pricer import Pricer
 from tickwise.service.pricing_terms import PricingTerms
 from tickwise.service.quotes import send_quotes
+from tickwise.service.router import Router
 from tickwise.service.settings import CLUSTER_RUN, BusSettings, RunnerSettings, StoreSettings
 from tickwise.service.topics import connect
 from tickwise_infra.bus import Bus
 from tickwise_infra.errors import Unavailable
-from tickwise_infra.kafka_client import client_config
+from tickwise_infra.kafka_config import client_config
 from tickwise_infra.stores import open_store
 from tickwise_pricer.quotes.chain import Quotes
 

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from tickwise.service.changes import Answer, Change
 from tickwise.service.decoding import decode_json, decode_status
-from tickwise.service.partition import workable
 from tickwise.service.pricing_terms import MEASURES, pricer_settings, send_pricing_change
 from tickwise.service.topics import ANSWERS, CHANGE, STATUSES, TICKS
 from tickwise_infra.bus import Bus
 from tickwise_infra.errors import InfraError
+from tickwise_learner.ensemble import workable
 from tickwise_learner.settings import LearnerSettings
 from tickwise_streamer.clock import DAY
 from tickwise_streamer.errors import InputError

@@ -1,20 +1,16 @@
-"""How kafka-python's clients are configured, and what their failures mean."""
+"""How kafka-python's clients are configured."""
 
-import gc
-import logging
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from kafka import KafkaAdminClient, errors
+from kafka import KafkaAdminClient
 from kafka.net.sasl import SASL_MECHANISMS
 from kafka.net.transport import KafkaSSLTransport
 
-from tickwise_infra.errors import InfraError, Unavailable
-from tickwise_infra.secrets import redact
+from tickwise_infra.errors import InfraError
 
 TIMEOUT_MS = 5000
 
@@ -24,36 +20,6 @@ _PASSED_THROUGH = {
     if name.startswith(("security_", "ssl_", "sasl_", "client_id", "proxy_"))
 }
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-_SILENT = (errors.KafkaTimeoutError, errors.Cancelled)
-_PERMANENT = (
-    errors.AuthorizationError,
-    errors.IncompatibleBrokerVersion,
-    errors.InvalidReplicationFactorError,
-    errors.InvalidTopicError,
-    errors.KafkaConfigurationError,
-    errors.MessageSizeTooLargeError,
-    errors.PolicyViolationError,
-    errors.SaslAuthenticationFailedError,
-)
-
-
-class _Refusals(logging.Handler):
-    """Why a connection failed. The client only logs that, and later raises a bare timeout."""
-
-    _last = ""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        for argument in record.args or ():
-            if isinstance(argument, Exception) and not isinstance(argument, _SILENT):
-                self._last = str(argument)
-
-    def take(self) -> str:
-        last, self._last = self._last, ""
-        return last
-
-
-_refusals = _Refusals(logging.WARNING)
-logging.getLogger("kafka.net.manager").addHandler(_refusals)
 
 
 def client_config(servers: str, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -116,30 +82,3 @@ def _typed(name: str, value: Any) -> Any:
         return msgspec.convert(value, bool, strict=False)
     except msgspec.ValidationError as error:
         raise InfraError(f"The Kafka option {name} is true or false.") from error
-
-
-def open_client(kind: Any, **config: Any) -> Any:
-    """A client that finds no broker would leave a thread and four descriptors at each attempt."""
-    client = kind.__new__(kind)
-    try:
-        client.__init__(**config)
-    except errors.KafkaError:
-        if connections := getattr(client, "_client", None):
-            connections.close()
-        gc.collect()  # It also leaves each refused socket open, in a cycle.
-        raise
-    return client
-
-
-@contextmanager
-def kafka_errors(config: Mapping[str, Any]) -> Iterator[None]:
-    try:
-        yield
-    except errors.KafkaError as error:
-        name = f"Kafka at {','.join(config['bootstrap_servers'])}"
-        if isinstance(error, _PERMANENT):
-            raise InfraError(f"{name} refuses: {error}.") from error
-        cause = _refusals.take() or type(error).__name__
-        if re.search("Handshake|Sasl", cause):
-            cause = f"{cause.rstrip('.')}. Check --kafka-options against the broker's listener"
-        raise Unavailable(f"Cannot reach {name}: {redact(cause).rstrip('.')}.") from error
