@@ -95,17 +95,12 @@ def band():
 def bias():
     print("A year's put at the money after 5,000 days of GBM, over 40 histories")
     [exact] = tw.price(PUTS[1:], tw.BlackScholes(0.2), MARKET)
-    prices = {
-        drift: np.array(
-            [
-                tw.price(PUTS[1:], learn(history(None, 5000, seed, drift)[0]), MARKET, seed=seed)[
-                    0
-                ].price
-                for seed in range(40)
-            ]
-        )
-        for drift in (0.3, -0.3)
-    }
+
+    def price(seed, drift):
+        forecast = learn(history(None, 5000, seed, drift)[0])
+        return tw.price(PUTS[1:], forecast, MARKET, seed=seed)[0].price
+
+    prices = {drift: np.array([price(seed, drift) for seed in range(40)]) for drift in (0.3, -0.3)}
     for drift, found in prices.items():
         errors = found / exact.price - 1
         rmse = np.sqrt(np.mean(errors**2))
@@ -122,10 +117,9 @@ def references():
             days = round(np.exp(generator.uniform(np.log(3), np.log(3650))))
             vol = np.exp(generator.uniform(np.log(0.05), 0))
             strike = 100 * np.exp(generator.normal() * min(vol * np.sqrt(days / 365), 0.5))
-            rate, dividend_yield = generator.uniform(
-                *((-0.05, 0) if name[0] == "n" else (0, 0.12)), 2
-            )
-            paid = range(generator.integers(1, 91), days, 91) if name[0] == "c" else ()
+            low, high = (-0.05, 0) if name == "negative rates" else (0, 0.12)
+            rate, dividend_yield = generator.uniform(low, high, 2)
+            paid = range(generator.integers(1, 91), days, 91) if name == "cash dividends" else ()
             dividends = [(day / 365, generator.uniform(0.1, 1)) for day in paid[:8]]
             market = tw.Market(100, rate, 0 if dividends else dividend_yield, dividends)
             option = tw.Option(["put", "call"][seed % 2], strike, days / 365)

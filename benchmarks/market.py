@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -55,37 +56,46 @@ def european():
     )
 
 
-def american(rate=0.05, payout=0.02):
-    signs, strikes, days, vols = sample(1000)
+def quantlib_values(signs, strikes, days, rate, payout, scheme):
+    """For each American on a spot of 100, the function from its volatility to its value."""
+    ql.Settings.instance().evaluationDate = TODAY
     vol, spot = ql.SimpleQuote(0.2), ql.QuoteHandle(ql.SimpleQuote(100))
     surface = ql.BlackConstantVol(TODAY, ql.NullCalendar(), ql.QuoteHandle(vol), DAYS)
     process = ql.BlackScholesMertonProcess(
         spot, flat(payout), flat(rate), ql.BlackVolTermStructureHandle(surface)
     )
-    options = [
-        ql.VanillaOption(ql.PlainVanillaPayoff(s, k), ql.AmericanExercise(TODAY, TODAY + d))
-        for s, k, d in zip(signs.tolist(), strikes.tolist(), days.tolist(), strict=True)
-    ]
+    engine = ql.QdFpAmericanEngine(process, scheme)
 
     def value(option, level):
         vol.setValue(level)
         return option.NPV()
 
-    def use(scheme):
-        for option in options:
-            option.setPricingEngine(ql.QdFpAmericanEngine(process, scheme))
+    for sign, strike, day in zip(signs.tolist(), strikes.tolist(), days.tolist(), strict=True):
+        exercise = ql.AmericanExercise(TODAY, TODAY + day)
+        option = ql.VanillaOption(ql.PlainVanillaPayoff(sign, strike), exercise)
+        option.setPricingEngine(engine)
+        yield partial(value, option)
 
-    use(ql.QdFpAmericanEngine.accurateScheme())
-    prices = np.array(list(map(value, options, vols)))
+
+def quantlib_implied(prices, signs, strikes, days, rate, payout):
+    """By the fast scheme, with Brent's method."""
+
+    def solve(value, price):
+        return ql.Brent().solve(lambda vol: value(vol) - price, 1e-5, 0.5, 0.02, 2)
+
+    scheme = ql.QdFpAmericanEngine.fastScheme()
+    return list(map(solve, quantlib_values(signs, strikes, days, rate, payout, scheme), prices))
+
+
+def american(rate=0.05, payout=0.02):
+    signs, strikes, days, vols = sample(1000)
+    scheme = ql.QdFpAmericanEngine.accurateScheme()
+    values = quantlib_values(signs, strikes, days, rate, payout, scheme)
+    prices = np.array([value(vol) for value, vol in zip(values, vols, strict=True)])
     held = np.flatnonzero(prices > np.maximum(signs * (100 - strikes), 0) + 1e-3)
-    terms = prices[held], signs[held], strikes[held], days[held] / 365, 100, rate, payout, True
-    found, ours = timed(lambda: tw.implied_vol(*terms).vol)
-    use(ql.QdFpAmericanEngine.fastScheme())
-
-    def solve(row):
-        return ql.Brent().solve(lambda v: value(options[row], v) - prices[row], 1e-5, 0.5, 0.02, 2)
-
-    _, theirs = timed(lambda: list(map(solve, held)))
+    quotes, days = (prices[held], signs[held], strikes[held]), days[held]
+    found, ours = timed(lambda: tw.implied_vol(*quotes, days / 365, 100, rate, payout, True).vol)
+    _, theirs = timed(lambda: quantlib_implied(*quotes, days, rate, payout))
     print(
         f"American: {1e6 * ours / len(held):.1f} µs a quote, QuantLib's fast scheme with Brent "
         f"{1e6 * theirs / len(held):.0f} µs; largest error "

@@ -16,7 +16,7 @@ from tickwise_pricer.contracts import Contract
 from tickwise_pricer.service import SymbolPricer
 from tickwise_pricer.settings import PricerSettings
 
-PUT_MARKET = tw.Market(spot=36, rate=0.06)
+PUT, PUT_MARKET = tw.Option("put", 40, 1), tw.Market(spot=36, rate=0.06)
 BERMUDAN, AMERICAN = 4.477811, 4.486674  # By quadrature, and by QuantLib's integral equation.
 PEER_PATHS, PEER_SEEDS = 100_000, 8
 CHAIN_MARKET = tw.Market(spot=100, rate=0.04, dividend_yield=0.015)
@@ -75,8 +75,8 @@ def quantlib_american(option, vol, market):
     return 2 * values[1] - values[0]
 
 
-def quantlib_lsm(seed):
-    contract, process = _quantlib_terms(tw.Option("put", 40, 1), 0.2, PUT_MARKET)
+def quantlib_lsm(seed, option=PUT, vol=0.2, market=PUT_MARKET):
+    contract, process = _quantlib_terms(option, vol, market)
     engine = ql.MCAmericanEngine(
         process, "pseudorandom", timeSteps=50, requiredSamples=PEER_PATHS, polynomOrder=3, seed=seed
     )
@@ -115,14 +115,12 @@ def put(financepy):
     print("The Longstaff-Schwartz put, on one core")
     for option, exact in (
         (tw.Option("put", 40, 1, "bermudan", 50), BERMUDAN),
-        (tw.Option("put", 40, 1), AMERICAN),
+        (PUT, AMERICAN),
     ):
 
         def price(seed, option=option):
-            model = tw.BlackScholes(0.2)
-            return tw.price([option], model, PUT_MARKET, seed=seed, tolerance=1e-3, threads=1)[
-                0
-            ].price
+            method = {"seed": seed, "tolerance": 1e-3, "threads": 1}
+            return tw.price([option], tw.BlackScholes(0.2), PUT_MARKET, **method)[0].price
 
         report(f"Tickwise, {option.style}", *timed(price, 400), exact)
     report("QuantLib LSM, 100,000 paths, 50 dates", *timed(quantlib_lsm, PEER_SEEDS), BERMUDAN)

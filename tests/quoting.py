@@ -13,12 +13,14 @@ def true_vol(strike, spot, level=0.25):
     return level - 0.1 * np.log(strike / spot)
 
 
-def make_quotes(date="2025-08-29", spot=100.0, style="american", level=0.25, symbol="XYZ"):
+def make_quotes(
+    date="2025-08-29", spot=100.0, style="american", level=0.25, symbol="XYZ", count=17
+):
     quotes = {}
     for days in (7, 28, 91, 182, 364):
         expiry = str(np.datetime64(date) + days)
         years = (to_time(expiry) - to_time(date)) / YEAR
-        strikes = (spot * np.exp(np.linspace(-0.4, 0.4, 17) * years**0.5)).round(2)
+        strikes = (spot * np.exp(np.linspace(-0.4, 0.4, count) * years**0.5)).round(2)
         vols, quotes[expiry] = true_vol(strikes, spot, level), []
         for right in ("call", "put"):
             prices = value_at(vols, right, strikes, years, spot, RATE, YIELD, style == "american")

@@ -1,21 +1,23 @@
 """Options, and the dated contracts, dividends and events that users list."""
 
-import math
 from datetime import datetime
 from typing import Literal, get_args
 
 from msgspec import Struct
 
+from tickwise_pricer.limits import (
+    MAX_EXERCISE_DATES,
+    check_dividend,
+    check_move,
+    check_price,
+    check_years,
+)
 from tickwise_streamer.errors import InputError
 
 Right = Literal["put", "call"]
 Style = Literal["american", "bermudan", "european"]
 
 _STYLES = get_args(Style)
-
-MAX_CONTRACTS = 20_000
-MAX_YEARS = 50
-MAX_EXERCISE_DATES = 1_000
 
 
 class Option(Struct, frozen=True):
@@ -34,8 +36,9 @@ class Option(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         _check_terms(self)
-        _check_years(self.years)
-        _check_years(self.trading_years or 0)
+        check_years(self.years)
+        if self.trading_years is not None:
+            check_years(self.trading_years)
 
     @property
     def sign(self) -> int:
@@ -69,12 +72,11 @@ class Contract(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         _check_terms(self)
         if (self.years is None) == (self.expiry is None):
             raise InputError("A contract needs either an expiry or years, and not both.")
-        if self.expiry is None:
-            _check_years(self.years or 0)
-        else:
-            _check_time(self.expiry)
-        if self.listed is not None:
-            _check_time(self.listed)
+        if self.years is not None:
+            check_years(self.years)
+        for time in (self.expiry, self.listed):
+            if time is not None:
+                _check_time(time)
 
 
 class Dividend(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -99,28 +101,12 @@ class Event(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
         check_move(self.move)
 
 
-def check_count(contracts: int) -> None:
-    if contracts > MAX_CONTRACTS:
-        raise InputError(f"{contracts:,} contracts are too many. Give {MAX_CONTRACTS:,} at most.")
-
-
-def check_dividend(amount: float) -> None:
-    if not 0 <= amount < math.inf:
-        raise InputError(f"The dividend is {amount}. Give an amount of 0 or more.")
-
-
-def check_move(move: float) -> None:
-    if not 0 <= move <= 1:
-        raise InputError(f"The event's move is {move}. Give 0 to 1, such as 0.05 for 5%.")
-
-
 def _check_terms(terms: Option | Contract) -> None:
     if terms.right not in ("put", "call"):
         raise InputError(f"The right is {terms.right!r}. Give put or call.")
     if terms.style not in _STYLES:
         raise InputError(f"The style is {terms.style!r}. Give one of {', '.join(_STYLES)}.")
-    if not math.isfinite(terms.strike):
-        raise InputError(f"The strike is {terms.strike}. Give a number.")
+    check_price("The strike", terms.strike)
     if terms.style != "bermudan" and terms.exercise_dates is not None:
         raise InputError(f"exercise_dates are for the bermudan style, and this is {terms.style}.")
     if terms.style == "bermudan" and terms.exercise_dates not in range(1, MAX_EXERCISE_DATES + 1):
@@ -130,13 +116,8 @@ def _check_terms(terms: Option | Contract) -> None:
         )
 
 
-def _check_years(years: float) -> None:
-    if not 0 <= years <= MAX_YEARS:
-        raise InputError(f"The maturity is {years:g} years. Give 0 to {MAX_YEARS}.")
-
-
 def _check_time(text: str) -> None:
     try:
         datetime.fromisoformat(text)
-    except ValueError:
+    except (ValueError, TypeError):
         raise InputError(f"Cannot read the date {text!r}. Write it as 2026-01-16.") from None

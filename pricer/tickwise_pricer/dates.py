@@ -40,6 +40,8 @@ DATE = np.dtype(
     ]
 )
 
+_RUINOUS = 1e9  # Times the spot. No path survives a dividend this large.
+
 
 class Bump(NamedTuple):
     """A small change of the inputs, for a Greek."""
@@ -94,7 +96,8 @@ def tabulate(
     if model.displacement and setup.by_growth:
         drops[:-1] = model.displacement / unit * (drift - 1)
     for date, cash, move, row in schedule.jumps:
-        drops[date], dates["move"][date], dates["event"][date] = cash / unit, move, row
+        drop = min(cash / unit, _RUINOUS)
+        drops[date], dates["move"][date], dates["event"][date] = drop, move, row
         dates["events_left"][: date + 1] += move**2
     paid = np.zeros(len(dates))
     paid[1:] = (drops[:-1] / forward[1:]).cumsum()

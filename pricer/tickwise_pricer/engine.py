@@ -22,6 +22,7 @@ from tickwise_pricer.regression import TILE
 from tickwise_pricer.schedule import plan
 from tickwise_pricer.tally import Tally, Values
 from tickwise_pricer.threads import spread
+from tickwise_streamer.errors import InputError
 
 CHUNK = 1024
 _LEAST_PATHS, _MOST_PATHS = 2 * CHUNK, 1 << 23
@@ -83,6 +84,7 @@ class Engine:
             added, done, now = wanted - done, wanted, time.monotonic()
             work -= added * self._cost(unfinished)
             errors = np.concatenate([tally.review() for tally in tallies])
+            _check_finite(errors.sum())
             unfinished = [tally for tally in unfinished if tally.rows.size]
             if is_settled := not unfinished or _root_mean_square(errors) <= enough:
                 break
@@ -150,7 +152,17 @@ def _root_mean_square(errors: Doubles) -> float:
 def _first_look(sample: Sample, model: PathModel) -> Setup:
     variance, years = sample.variance[:, :TILE], sample.lengths.sum()
     mean = float(sample.lengths @ variance.sum(axis=1)) / (years * variance.shape[1])
-    growth = 1.0
+    growth = 0.0
     if not model.hedging[0]:
-        growth = np.exp(sample.log_growth.sum(axis=0, dtype=np.float64)).mean()
-    return Setup(max(float(mean), 1e-20), math.log(growth) / float(years), *model.hedging)
+        with np.errstate(all="ignore"):
+            growth = np.log(np.exp(sample.log_growth.sum(axis=0, dtype=np.float64)).mean())
+    _check_finite(mean + growth)
+    return Setup(max(float(mean), 1e-20), float(growth / years), *model.hedging)
+
+
+def _check_finite(total: float) -> None:
+    if not math.isfinite(total):
+        raise InputError(
+            "The model's paths overflow, so there is no price. Give a shorter maturity, or for a "
+            "learned model use --stabilise and the risk-neutral measure."
+        )

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from itertools import repeat
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from tickwise_learner.status import Status
 from tickwise_pricer.contracts import Right, Style
@@ -82,7 +82,7 @@ class Chain(Struct, frozen=True, kw_only=True):
 
     format: int = FORMAT
     symbol: str
-    time: int
+    time: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
     """Nanoseconds since 1970, UTC."""
     rank: int
     spot: float
@@ -128,7 +128,7 @@ def decode(data: bytes) -> Chain:
         if version > FORMAT:
             raise ValueError(f"it has format {version}, so it needs a newer Tickwise")
         return msgspec.json.decode(data, type=Chain)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"Cannot read this chain: {error}.") from error
 
 

@@ -1,13 +1,15 @@
 """Tables of contracts, dividends, events and pricing cases."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
 from tickwise_pricer.cases import Case
-from tickwise_pricer.contracts import Contract, Dividend, Event, Option, check_count
+from tickwise_pricer.column_names import RIGHTS, aliases
+from tickwise_pricer.contracts import Contract, Dividend, Event, Option
+from tickwise_pricer.limits import check_count
 from tickwise_pricer.market import Market
 from tickwise_pricer.models import NGARCH, BlackScholes, Heston
 from tickwise_streamer import clock
@@ -18,19 +20,7 @@ from tickwise_streamer.times import read_times
 Row = TypeVar("Row")
 Column = list[Any]
 
-_NAMES = {
-    "right": ("option type", "type", "put call", "call put", "cp flag", "cp"),
-    "strike": ("strike price",),
-    "expiry": ("expiration", "expiration date", "expiry date", "exdate"),
-    "symbol": ("underlying", "ticker"),
-    "style": ("exercise style",),
-    "ex_date": ("ex dividend date", "date"),
-    "amount": ("dividend", "dividends", "cash amount"),
-    "date": ("time", "event date"),
-    "vol": ("volatility",),
-    "dividend_yield": ("yield",),
-}
-_SHORT = {"p": "put", "c": "call", "puts": "put", "calls": "call", "a": "american", "e": "european"}
+_STYLES = {"a": "american", "e": "european"}
 _MODELS = {
     BlackScholes: ("vol",),
     Heston: ("v0", "kappa", "theta", "sigma", "rho"),
@@ -88,7 +78,7 @@ def read_cases(source: Any) -> tuple[Case, ...]:
 
 
 def _read(source: Any, *names: str) -> Table:
-    table = read_table(source, [alias for name in names for alias in _aliases(name)])
+    table = read_table(source, [alias for name in names for alias in aliases(name)])
     if not len(table):
         raise InputError(f"{table.name}: there is no row under the header. Add one.")
     check_count(len(table))
@@ -108,14 +98,14 @@ def _build(table: Table, make: Callable[..., Row], **columns: Column) -> tuple[R
 
 
 def _terms(table: Table) -> dict[str, Column]:
-    def words(name: str) -> Column:
-        return [text and _SHORT.get(text.lower(), text.lower()) for text in _texts(table, name)]
+    def words(name: str, short: Mapping[str, str]) -> Column:
+        return [text and short.get(text.lower(), text.lower()) for text in _texts(table, name)]
 
     counts = _numbers(table, "exercise_dates", required=False)
     return {
-        "right": _complete(table, "right", words("right")),
+        "right": _complete(table, "right", words("right", RIGHTS)),
         "strike": _numbers(table, "strike"),
-        "style": words("style"),
+        "style": words("style", _STYLES),
         "exercise_dates": [int(n) if n and n.is_integer() else n or None for n in counts],
     }
 
@@ -129,12 +119,8 @@ def _market(spot: float, rate: float, dividend_yield: float = 0, cash: str = "")
     return Market(spot, rate, dividend_yield, dividends)
 
 
-def _aliases(name: str) -> tuple[str, ...]:
-    return name, *_NAMES.get(name, ())
-
-
 def _find(table: Table, name: str) -> str | None:
-    return table.find(*_aliases(name))
+    return table.find(*aliases(name))
 
 
 def _texts(table: Table, name: str) -> Column:
@@ -162,7 +148,7 @@ def _times(table: Table, name: str, required: bool = True) -> Column:
 
 
 def _complete(table: Table, name: str, cells: Column) -> Column:
-    table.require(*_aliases(name))
+    table.require(*aliases(name))
     if None in cells:
         raise table.error(cells.index(None), f"{name} is empty. Fill it in.")
     return cells

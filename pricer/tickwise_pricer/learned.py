@@ -25,7 +25,8 @@ def forecast_of(model: "Ensemble | Forecast") -> Forecast:
         return model
     if not hasattr(model, "forecast"):
         raise InputError(
-            f"The model is of type {type(model).__name__}. Give an Ensemble or its forecast."
+            f"The model is a {type(model).__name__}. Give an Ensemble or its forecast, or to "
+            "price on known parameters, BlackScholes, Heston, NGARCH or Paths."
         )
     return model.forecast()
 

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Iterable
+from datetime import datetime
 from typing import TypeVar
 
 import numpy as np
@@ -26,7 +27,8 @@ def market_of(settings: PricerSettings, forecast: Forecast) -> Market:
             "No interest rate can be inferred from prices. Give one, as in --rate 0.04."
         )
     cash = _own(settings.dividends, forecast)
-    ex_times = [to_time(each.ex_date[:10], forecast.calendar) - _BEFORE_THE_OPEN for each in cash]
+    ex_dates = [datetime.fromisoformat(each.ex_date).date() for each in cash]
+    ex_times = [to_time(date, forecast.calendar) - _BEFORE_THE_OPEN for date in ex_dates]
     dividends = _ahead(ex_times, [each.amount for each in cash], forecast)
     news = _own(settings.events, forecast)
     news_times = [to_time(each.date, forecast.calendar) for each in news]

@@ -1,7 +1,7 @@
 """What a price depends on besides the contract and the model."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tickwise_pricer.arrays import Doubles
-from tickwise_pricer.contracts import check_dividend, check_move
+from tickwise_pricer.limits import MAX_JUMPS, check_dividend, check_move, check_price, check_range
 from tickwise_pricer.premium import Premium
 from tickwise_streamer.errors import InputError
 
 _Points = list[tuple[float, float]]
+_STEEPEST = math.nextafter(1, 0)  # A rate of 1 is far more likely meant as 1%.
+_FURTHEST = 1e4  # Years.
 
 
 class Jump(NamedTuple):
@@ -41,16 +43,16 @@ class Market:
     """For a learned model's risk."""
 
     def __post_init__(self) -> None:
-        if not math.isfinite(self.spot):
-            raise InputError(f"The spot is {self.spot}. Give a number.")
-        for name, curve in (("dividend yield", self._yields), ("rate", self._rates)):
+        check_price("The spot", self.spot)
+        for name, curve in (("The dividend yield", self._yields), ("The rate", self._rates)):
             for _, rate in curve:
-                _check_rate(name, rate)
-        for jumps, check in ((self.dividends, check_dividend), (self.events, check_move)):
-            for years, size, *_ in jumps:
-                check(size)
-                if not math.isfinite(years):
-                    raise InputError(f"A dividend or event is {years} years away. Give a number.")
+                check_range(
+                    name, rate, -_STEEPEST, _STEEPEST, "Give a fraction, such as 0.04 for 4%."
+                )
+        _check_jumps("dividends", self.dividends, check_dividend)
+        _check_jumps("events", self.events, check_move)
+        if not isinstance(self.premium, Premium | None):
+            raise InputError("Give the premium as a Premium, as in Premium(level=0.2).")
 
     def interest(self, years: Doubles) -> Doubles:
         """The log growth of money."""
@@ -80,9 +82,9 @@ def _points(rates: float | Mapping[Any, float]) -> _Points:
         return [(1.0, rates)]
     try:
         curve = sorted((float(years), rate) for years, rate in rates.items())
-    except ValueError:
+    except (ValueError, TypeError, OverflowError):
         curve = []
-    if not curve or not all(0 < years < math.inf for years, _ in curve):
+    if not curve or not all(0 < years <= _FURTHEST for years, _ in curve):
         raise InputError("A rate curve maps positive years to rates, as in 0.25=0.04,2=0.035.")
     return curve
 
@@ -103,6 +105,15 @@ def _zero(curve: _Points, years: float) -> float:
     return float(_accrued(curve, np.array([years]))[0]) / years
 
 
-def _check_rate(name: str, rate: float) -> None:
-    if not -1 < rate < 1:
-        raise InputError(f"The {name} is {rate}. Give a fraction, such as 0.04 for 4%.")
+def _check_jumps(
+    name: str, jumps: Sequence[tuple[float, float] | Jump], check_size: Callable[[float], None]
+) -> None:
+    try:
+        count, listed = len(jumps), [Jump(*each) for each in jumps]
+    except TypeError:
+        raise InputError(f"Give the {name} as a list of pairs, each of years and size.") from None
+    if count > MAX_JUMPS:
+        raise InputError(f"{count:,} {name} are too many. Give {MAX_JUMPS:,} at most.")
+    for years, size, _ in listed:
+        check_range(f"The time in years to one of the {name}", years, -_FURTHEST, _FURTHEST)
+        check_size(size)

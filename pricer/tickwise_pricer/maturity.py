@@ -16,6 +16,7 @@ from tickwise_pricer.regression import TILE, family
 from tickwise_pricer.rule import RULE_TERMS
 from tickwise_pricer.schedule import Schedule
 from tickwise_pricer.state import FORECAST_TERMS, MEAN
+from tickwise_streamer.errors import InputError
 
 Rows = Integers | slice
 Boundary = tuple[tuple[float, float], ...]
@@ -23,6 +24,7 @@ Boundary = tuple[tuple[float, float], ...]
 UNCHANGED = Bump()
 STILL = 1.5e-4
 """A deviation so small that single precision cannot see a small change of it."""
+_WIDEST = 10  # Beyond this deviation, paths too rare to be drawn carry all the value.
 _NO_STOPS = np.empty((0, 0), np.bool_)
 _CASH_POOL = 0.04  # The width of a pool of strikes under cash dividends, in their log.
 _FIRST_SPREAD = 0.15  # In deviations to expiry.
@@ -40,7 +42,7 @@ class Maturity:
         self.bump_scale, self.unit = model.bump_scale, problem.unit
         self.signs = np.array([option.sign for option in options], f32)
         strikes = np.array([option.strike for option in options]) + model.displacement
-        self.strikes = (strikes / self.unit).clip(1e-9, 1e9).astype(f32)
+        self.strikes = np.maximum(strikes / self.unit, 1e-9).astype(f32)
         self._base = dates = self._lay_out(UNCHANGED)
         self._dates = {UNCHANGED: dates}
         # An option's value scales with spot and strike together, so one rule serves many strikes.
@@ -57,6 +59,11 @@ class Maturity:
         self._rules: dict[Bump, lsm.Rules] = {}
         self.volatility = math.sqrt(setup.variance)
         """To expiry, without events."""
+        if self.deviation > _WIDEST:
+            raise InputError(
+                f"The log return to expiry has a deviation of {self.deviation:.3g}, and no "
+                f"simulation is sound beyond {_WIDEST}. Give a shorter maturity or a calmer model."
+            )
 
     def __len__(self) -> int:
         return len(self.strikes)
@@ -71,6 +78,16 @@ class Maturity:
     def quoted_volatility(self) -> float:
         """As its model quotes it: in price, if the model is of price changes."""
         return self.volatility * (self.unit if self._model.displacement else 1)
+
+    @property
+    def ceilings(self) -> Doubles:
+        """The most that each contract can be worth, under any law with the market's drift."""
+        if not self._setup.by_growth:
+            return np.full(len(self), np.inf)
+        chances = self._base[self._base["exercisable"] > 0]
+        cash, forward = chances["discount"], self._base[0]["drift_left"] / chances["drift_left"]
+        puts, calls = cash.max() * self.strikes.astype(float), (cash * forward).max()
+        return np.asarray(np.where(self.signs > 0, calls, puts))
 
     def dates(self, bump: Bump) -> Dates:
         if bump is UNCHANGED:

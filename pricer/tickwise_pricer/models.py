@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +11,7 @@ from tickwise_pricer.arrays import Doubles, Singles
 from tickwise_pricer.closed_form import Exact, european
 from tickwise_pricer.contracts import Option
 from tickwise_pricer.draws import Draws
+from tickwise_pricer.limits import check_range
 from tickwise_pricer.market import Market
 from tickwise_pricer.paths import PathModel, Sample
 from tickwise_streamer.errors import InputError
@@ -133,12 +133,13 @@ class Paths(PathModel):
     def __init__(self, prices: ArrayLike, years: float) -> None:
         try:
             prices = np.asarray(prices, float)
-        except ValueError:
+        except (ValueError, TypeError):
             raise InputError("Give the paths as rows of numbers, all of one length.") from None
         if prices.ndim != 2 or prices.shape[1] < 2 or len(prices) < 2048:
             raise InputError("Give at least 2,048 paths, as rows of two or more prices.")
-        if not (np.isfinite(prices).all() and prices.min() > 0 and 0 < years < math.inf):
-            raise InputError("The paths' prices and years must all be positive numbers.")
+        if not (np.isfinite(prices).all() and prices.min() > 0):
+            raise InputError("The paths' prices must all be positive numbers.")
+        check_range("The paths' years", years, 1e-9, 1e3)
         self.starts = prices[:, 0].min(), prices[:, 0].max()
         self.paths, self.step_years = len(prices), years / (prices.shape[1] - 1)
         prices = np.random.default_rng(0).permutation(prices)  # Any part must be a fair sample.
@@ -167,6 +168,4 @@ def _gaussian(lengths: Doubles, normals: Singles, variance: Singles) -> Sample:
 
 def _check(model: PathModel, **limits: tuple[float, float]) -> None:
     for name, (low, high) in limits.items():
-        value = getattr(model, name)
-        if not (isinstance(value, Real) and low <= float(value) <= high):
-            raise InputError(f"{type(model).__name__}'s {name} is {value!r}. Give {low} to {high}.")
+        check_range(f"{type(model).__name__}'s {name}", getattr(model, name), low, high)

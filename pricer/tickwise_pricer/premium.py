@@ -2,7 +2,7 @@
 
 from msgspec import Struct, structs
 
-from tickwise_streamer.errors import InputError
+from tickwise_pricer.limits import check_range
 
 LARGEST = 6.0
 
@@ -22,8 +22,8 @@ class Premium(Struct, frozen=True, forbid_unknown_fields=True):
     """Raises the variance for a day or two after a fall, and lowers it after a rise."""
 
     def __post_init__(self) -> None:
-        if not all(abs(value) <= LARGEST for value in structs.astuple(self)):
-            raise InputError(f"Each term of a premium must lie within ±{LARGEST:g}: {self}.")
+        for name, value in structs.asdict(self).items():
+            check_range(f"The premium's {name}", value, -LARGEST, LARGEST)
 
 
 class MarketFit(Struct, frozen=True):

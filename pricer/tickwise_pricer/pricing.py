@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -10,13 +10,13 @@ import numpy as np
 from msgspec import structs
 
 from tickwise_pricer.batches import Batch, batches
-from tickwise_pricer.contracts import Option, check_count
+from tickwise_pricer.contracts import Option
 from tickwise_pricer.dates import Bump
 from tickwise_pricer.engine import CHUNK, Budget, Engine
 from tickwise_pricer.estimates import GREEKS, Estimate, from_columns
 from tickwise_pricer.learned import Learned, forecast_of
+from tickwise_pricer.limits import check_count
 from tickwise_pricer.market import Market
-from tickwise_pricer.models import Paths
 from tickwise_pricer.paths import PathModel
 from tickwise_pricer.problem import Problem
 from tickwise_pricer.quotes.readings import Readings, optional
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 Model: TypeAlias = "PathModel | Ensemble | Forecast"
 
 _WORK = 4e9  # Contracts times dates times paths: a few seconds.
-_FINEST = 1e-7  # Of the spot, because paths are in single precision.
 _BOUNDARY_PATHS = 4096
 _DUAL = Bump(foresight=True)
 
@@ -48,8 +47,6 @@ def price(options: Sequence[Option], model: Model, market: Market, **method: Any
     >>> round(put.price, 2)
     4.49
     """
-    if isinstance(options, Option):
-        raise InputError("Give a list of options, as in [put].")
     return estimate(options, model, market, from_keywords(Method, method))
 
 
@@ -69,21 +66,13 @@ def estimate(
 
 def pose(options: Sequence[Option], model: Model, market: Market, method: Method) -> Problem:
     """Refuse what cannot be priced."""
+    if not isinstance(options, Collection) or not all(isinstance(o, Option) for o in options):
+        raise InputError("Give a list of options, as in [put].")
+    if not isinstance(market, Market):
+        raise InputError("Give a Market, as in Market(spot=36, rate=0.06).")
     check_count(len(options))
-    paths = _path_model(model, options, market, method)
-    problem = Problem(paths, market, method)
-    lowest = min([market.spot] + [option.strike for option in options])
-    if lowest <= 0 and not paths.displacement:
-        raise InputError(
-            f"A spot or strike is {lowest:g}. Give positive ones, or learn with --arithmetic."
-        )
-    finest = _FINEST * problem.scale
-    if method.tolerance and method.tolerance < finest:
-        raise InputError(
-            f"A tolerance of {method.tolerance:g} is out of reach. Give {finest:.2g} or more."
-        )
-    if isinstance(paths, Paths) and not np.allclose(paths.starts, market.spot, atol=0):
-        raise InputError(f"Every path must start at the market's spot, {market.spot:g}.")
+    problem = Problem(_path_model(model, options, market, method), market, method)
+    problem.check(options)
     return problem
 
 
@@ -116,8 +105,6 @@ def _path_model(
         if market.premium:
             raise InputError("A risk premium is for a learned model. Leave it out of the market.")
         return model
-    if not hasattr(model, "status"):
-        raise InputError("Give an Ensemble, a Forecast, BlackScholes, Heston, NGARCH or Paths.")
     forecast = forecast_of(model)
     years = max((option.volatile_years for option in options), default=0)
     if market.premium is None:
@@ -140,7 +127,8 @@ def _estimates(groups: list[list[Option]], problem: Problem, budget: Budget) -> 
         maturity, value = engine.maturities[place], values[place]
         payoffs = np.array([option.payoff(market.spot) for option in options])
         floor = payoffs * (options[0].style == "american")
-        prices = np.where(value.exercise_now, payoffs, np.maximum(value.price * unit, floor))
+        held = np.maximum(np.minimum(value.price, maturity.ceilings) * unit, floor)
+        prices = np.where(value.exercise_now, payoffs, held)
         found = {
             "price": prices,
             "stderr": value.stderr * unit,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tickwise_learner.vector_math import clip, exp, f32, log
+from tickwise_learner.vector_math import clip, exp, f32, log, mills_ratio
 from tickwise_pricer.arrays import Doubles, Singles
 from tickwise_pricer.paths import Dates
 from tickwise_pricer.regression import TERMS, TILE
@@ -66,14 +66,6 @@ def exercise(gap: f32, carry: f32) -> tuple[f32, f32]:
 
 
 @inlined
-def _mills(x: f32) -> f32:
-    """The normal tail beyond ``x`` over the density there: Abramowitz and Stegun, 26.2.17."""
-    t = f32(1) / (f32(1) + f32(0.2316419) * abs(x))
-    tail = f32(1.781477937) + t * (f32(-1.821255978) + t * f32(1.330274429))
-    return t * (f32(0.319381530) + t * (f32(-0.356563782) + t * tail))
-
-
-@inlined
 def _polynomial(rule: Singles, start: int, end: int, y: f32) -> f32:
     value: f32 = rule[end - 1]
     for k in range(end - 2, start - 1, -1):
@@ -100,7 +92,7 @@ def hedge(tile: Singles, claim: Claim, dates: Dates, d: int) -> None:
     for i in range(TILE):
         forward, d1, density = tile[FORWARD + i], tile[_Y + i], tile[CHANCE + i]
         d2 = d1 - sign * tile[DEVIATION + i]
-        beyond1, beyond2 = density * _mills(d1), density * forward * _mills(d2)
+        beyond1, beyond2 = density * mills_ratio(d1), density * forward * mills_ratio(d2)
         received = f32(1) - beyond1 if d1 > 0 else beyond1
         paid = strike - beyond2 if d2 > 0 else beyond2
         tile[_HOLD + i] = discount * sign * (forward * received - paid)

@@ -129,7 +129,7 @@ class _Outline:
         if option.style == "american":
             exercisable = np.ones(len(years), bool)
         else:
-            place = years * ((option.exercise_dates or 1) / option.years)
+            place = years / option.years * (option.exercise_dates or 1)
             exercisable = (abs(place - place.round()) < 1e-7) & (place > 0.5)
             exercisable[:-1] &= option.style == "bermudan"
         jumps: list[tuple[int, float, float, int]] = []

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, Struct, ValidationError, convert
 
-from tickwise_pricer.contracts import Contract, Dividend, Event, check_count
+from tickwise_pricer.contracts import Contract, Dividend, Event
+from tickwise_pricer.limits import check_count, check_range
 from tickwise_pricer.premium import Premium
 from tickwise_streamer.errors import InputError
 
@@ -16,17 +17,23 @@ Measure = Literal["risk-neutral", "physical"]
 
 Settings = TypeVar("Settings", bound=Struct)
 
+_MOST_THREADS = 1024
+
 
 def from_keywords(kind: type[Settings], given: Mapping[str, Any]) -> Settings:
     """Check names, types and ranges, which a struct's constructor does not."""
-    plain = {
-        name: value.item() if hasattr(value, "ndim") and not value.ndim else value
-        for name, value in given.items()
-    }
+    plain = {name: _plain(value) for name, value in given.items()}
     try:
         return convert(plain, kind)
-    except ValidationError as error:
+    except (ValidationError, UnicodeError) as error:
         raise InputError(f"Bad setting: {str(error).rstrip('.')}.") from None
+
+
+def _plain(value: Any) -> Any:
+    """With Python's own numbers for NumPy's, and text for the years of a curve."""
+    if isinstance(value, dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    return value.item() if getattr(value, "ndim", None) == 0 else value
 
 
 def _from_file(description: str, reader: str) -> Meta:
@@ -62,10 +69,12 @@ class Method(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ] = None
 
     def __post_init__(self) -> None:
-        for name in ("tolerance", "seconds", "threads"):
+        for name in ("tolerance", "seconds"):
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"{name} is {value}. Give a positive number, or leave it out.")
+        if self.threads is not None:
+            check_range("threads", self.threads, 1, _MOST_THREADS)
 
 
 class PricerSettings(Method, frozen=True, kw_only=True):

@@ -90,6 +90,8 @@ def test_bad_input_is_named(table, columns, flags, message):
         lambda saved: saved["found"][-1]["formula"].update(expression="print(k)"),
         lambda saved: saved["found"][-1]["formula"].update(weights=[]),
         lambda saved: saved["region"].update(lowest=[]),
+        lambda saved: saved["region"]["years"].reverse(),
+        lambda saved: saved.update(features=[1e300] * len(saved["features"])),
     ],
 )
 def test_a_spoiled_file_is_refused(table, tmp_path, spoil):

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,7 +10,6 @@ from tickwise_pricer.quotes.board import make_board
 from tickwise_pricer.quotes.chain import Quote
 from tickwise_pricer.quotes.reading import read_quotes
 from tickwise_pricer.quotes.settings import QuoteSettings
-from tickwise_pricer.quotes.surface import read_surface
 from tickwise_streamer.clock import DAY
 from tickwise_streamer.errors import InputError
 
@@ -92,6 +93,17 @@ def test_a_plain_table_is_read_and_its_faults_are_named(tmp_path):
             make_board(read_quotes(faulty))
 
 
+def test_a_json_document_may_have_a_whole_spot_and_its_faults_are_named(tmp_path):
+    path, row = tmp_path / "chain.json", {"option": "XYZ251017C00100000", "bid": 1, "ask": 1.5}
+    document = {"time": "2025-08-29", "current_price": 100, "options": [row, row | {"bid": None}]}
+    path.write_text(json.dumps({"data": document}), encoding="utf-8-sig")
+    quotes = read_quotes(path)
+    assert (quotes.spot, [each.bid for each in quotes.quotes["2025-10-17"]]) == (100, [1, 0])
+    path.write_text(json.dumps(document | {"options": [row, row | {"ask": "dear"}]}))
+    with pytest.raises(InputError, match="row 2: 'dear'"):
+        read_quotes(path)
+
+
 @pytest.mark.parametrize(
     ("name", "contracts", "time", "spot", "is_stale"),
     [
@@ -123,7 +135,10 @@ def test_yfinances_own_columns_need_no_date(market_data):
 def test_index_volatilities_match_the_reference_tables(market_data, name):
     [chain] = (market_data / "chains").glob(f"{name}_*")
     reference = pl.read_csv(market_data / "surfaces" / f"{name}.csv")
-    both = reference.join(pl.DataFrame(read_surface(chain)), on="strike")
-    both = both.filter((pl.col("expiry_years") - pl.col("expiry_years_right")).abs() < 2e-4)
+    board = make_board(read_quotes(chain))
+    rows = board.rows[board.outside & board.in_term]
+    ours = pl.DataFrame({name: rows[name].copy() for name in ("years", "strike", "mid_vol")})
+    both = reference.join(ours, on="strike")
+    both = both.filter((pl.col("expiry_years") - pl.col("years")).abs() < 2e-4)
     assert len(both) > 0.99 * len(reference)
     assert (both["mid_vol"] - both["mid_vol_right"]).abs().median() < 1e-4

@@ -6,7 +6,10 @@ import pytest
 from scipy import stats
 
 import tickwise as tw
+from tickwise_pricer.cases import Case, price_cases
 from tickwise_pricer.draws import REPLICATES, Draws
+from tickwise_pricer.settings import Method
+from tickwise_pricer.sobol import DIRECTIONS
 
 MODEL, MARKET = tw.BlackScholes(0.2), tw.Market(spot=36, rate=0.06)
 PUT, BERMUDAN = tw.Option("put", 40, 1), tw.Option("put", 40, 1, "bermudan", 50)
@@ -17,6 +20,15 @@ PUT_VALUE, BERMUDAN_VALUE, EUROPEAN_VALUE = 4.486674, 4.477811, 3.844308
 def one(option, model=MODEL, market=MARKET, **method):
     [estimate] = tw.price([option], model, market, **method)
     return estimate
+
+
+def test_the_direction_numbers_are_scipys():
+    bits = 18  # As far as the most paths reach.
+    points = stats.qmc.Sobol(32, scramble=False, bits=32).random_base2(bits)
+    # In Gray code order, the point before each power of two is one direction alone.
+    np.testing.assert_array_equal(
+        DIRECTIONS[:, :bits].T / 2**32, points[2 ** np.arange(1, bits + 1) - 1]
+    )
 
 
 def test_each_replicate_is_a_shifted_sobol_sequence():
@@ -113,19 +125,6 @@ def test_rho_and_psi_where_the_yield_equals_the_rate(seed):
     assert (found.psi, found.rho) == pytest.approx((psi, -psi - found.price / 12), rel=0.1)
 
 
-@pytest.mark.parametrize(
-    "misuse",
-    [
-        lambda: tw.price(PUT, tw.BlackScholes(0.2), tw.Market(36, 0.06)),
-        lambda: tw.BlackScholes("0.2"),
-        lambda: tw.Paths([[1, 2], [1]], years=1),
-    ],
-)
-def test_a_misuse_gets_a_clear_error(misuse):
-    with pytest.raises(tw.InputError, match="Give"):
-        misuse()
-
-
 def test_no_options_give_no_estimates():
     assert tw.price([], MODEL, MARKET) == []
 
@@ -178,6 +177,17 @@ def test_a_users_own_paths():
         one(PUT, paths, tw.Market(40, 0.06))
 
 
+def test_rows_of_a_table_share_paths_wherever_they_stand():
+    options, wilder = [PUT, tw.Option("put", 44, 1)], tw.BlackScholes(0.4)
+    cases = [Case("", option, model, MARKET) for option in options for model in (MODEL, wilder)]
+    done = []
+    found = price_cases(cases, Method(), done.append)
+    assert done == [2, 2]
+    assert [each.price for each in found[1::2]] == [
+        each.price for each in tw.price(options, wilder, MARKET)
+    ]
+
+
 def test_results_do_not_depend_on_threads(gbm_forecast):
     options = [tw.Option("put", strike, years) for strike in (90, 100) for years in (0.1, 0.5)]
     runs = [
@@ -200,29 +210,13 @@ def test_a_spent_budget_is_reported_and_memory_stays_bounded():
     assert peak < 150e6
 
 
-@pytest.mark.parametrize(
-    ("request_", "message"),
-    [
-        (lambda: one(PUT, tolerance=1e-12), "out of reach"),
-        (lambda: one(PUT, tolerance=-1), "positive"),
-        (lambda: one(PUT, tolerence=1), "tolerence"),
-        (lambda: one(PUT, measure="physical"), "learned model"),
-        (lambda: one(PUT, model=0.2), "Give an Ensemble"),
-        (lambda: tw.price([PUT] * 1_000_000, MODEL, MARKET), "too many"),
-        (
-            lambda: tw.price([tw.Option("put", 1, 1, "bermudan", 1000)] * 9000, MODEL, MARKET),
-            "limit",
-        ),
-        (lambda: tw.Option("put", 40, 1000), "1000 years"),
-        (lambda: tw.Option("put", 40, math.nan), "nan years"),
-        (lambda: tw.Option("straddle", 40, 1), "put or call"),
-        (lambda: tw.Option("put", 40, 1, "bermudan"), "exercise_dates"),
-        (lambda: one(tw.Option("put", -40, 1)), "--arithmetic"),
-        (lambda: tw.Market(36, 4), "0.04 for 4%"),
-        (lambda: tw.Market(36, {"soon": 0.04}), "rate curve"),
-        (lambda: tw.BlackScholes(20), "vol is 20"),
-    ],
-)
-def test_bad_requests_are_refused(request_, message):
-    with pytest.raises(tw.InputError, match=message):
-        request_()
+def test_horizons_of_a_continuous_model_are_priced_as_if_alone_on_any_threads():
+    options = [tw.Option("put", 40, years) for years in (0.3, 0.7, 1.1)]
+    alone = [one(option, threads=1) for option in options]
+    assert tw.price(options, MODEL, MARKET, threads=3) == alone
+
+
+def test_no_price_passes_what_the_underlying_is_worth():
+    call = tw.Option("call", 100, 1, "european")
+    found = one(call, tw.BlackScholes(5), tw.Market(100, 0.04, 0.02), tolerance=3)
+    assert 90 < found.price <= 100 * math.exp(-0.02) + 1e-9

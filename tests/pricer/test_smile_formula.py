@@ -81,6 +81,12 @@ def test_poles_between_quotes_and_negative_volatility_are_refused(text):
     assert formula.refit(surface) is None
 
 
+@pytest.mark.parametrize("text", ["-w1", "t^-w1", "1 - --w1", "0.2 - k*-w1"])
+def test_a_negative_weight_under_a_minus_prints_as_a_formula(text):
+    formula = Formula(text, (-0.5,))
+    np.testing.assert_allclose(Formula(str(formula), ()).vol(T, K), formula.vol(T, K))
+
+
 def test_text_and_latex_say_the_same_as_the_formula():
     formula = Formula("w1 - w2*x^2 - (k - w3)/(9 + w2^2) + w4*-t", (0.5, -0.25, -2.0, -1e-7))
     assert str(formula) == "0.5 + 0.25*x^2 - (k + 2.0)/(9 + (-0.25)^2) - 1e-07*-t"

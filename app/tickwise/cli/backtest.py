@@ -64,7 +64,7 @@ def command(
     if not rows:
         raise InputError(f"{spec} has no return to score. Give two prices a minute or more apart.")
     if report:
-        from tickwise.report.page import render
+        from tickwise.report.backtest import render
 
         report.write_text(render(spec, kept), encoding="utf-8")
 

@@ -21,14 +21,8 @@ if TYPE_CHECKING:
     from tickwise_streamer.ticks import Ticks
 
 _PRICING = ("seed", "rate", "dividend_yield", "dividends", "events", "tolerance", "threads")
-_Pricing = msgspec.defstruct(
-    "_Pricing",
-    [
-        (s.name, s.annotation, s.default)
-        for s in map(settings_of(PricerSettings).get, _PRICING)
-        if s
-    ],
-)
+_FIELDS = [settings_of(PricerSettings)[name] for name in _PRICING]
+_Pricing = msgspec.defstruct("_Pricing", [(s.name, s.annotation, s.default) for s in _FIELDS])
 
 
 @click.command("compare")
@@ -56,19 +50,21 @@ def command(
     """
     import polars as pl
 
-    from tickwise.report import comparison as page
+    from tickwise.report.verdicts import summary
     from tickwise_pricer.quotes.comparison import compare
     from tickwise_pricer.quotes.reading import read_quotes
     from tickwise_streamer.tables import write_csv
 
     check_outputs([out, report], [history, chain])
-    PricerSettings(**pricer)
+    PricerSettings(**pricer)  # Refuses a bad rate before the learning.
     quoted = read_quotes(chain, QuoteSettings(**quotes), say)
     comparison = compare(_learn(history, quoted, source, learner), quoted, **pricer)
-    for line in [*comparison.board.notices, *page.summary(comparison)]:
+    for line in [*comparison.board.notices, *summary(comparison)]:
         say(line)
     if report:
-        text = page.render(Path(history).name, Path(chain).name, comparison)
+        from tickwise.report.comparison import render  # matplotlib is slow to import.
+
+        text = render(Path(history).name, Path(chain).name, comparison)
         report.write_text(text, encoding="utf-8")
     if out or not sys.stdout.isatty():
         write_csv(pl.DataFrame(comparison.columns(), nan_to_null=True), out or sys.stdout.buffer)
@@ -90,7 +86,7 @@ def _learn(history: str, quotes: "Quotes", source: Given, learner: Given) -> "En
         by_symbol.setdefault(batch.symbol, []).append(batch)
     symbol = quotes.symbol if len(by_symbol) != 1 else next(iter(by_symbol))
     if symbol not in by_symbol:
-        raise InputError(f"{history} has no series named {symbol!r}. Choose one with --symbols.")
+        raise InputError(f"{history} has no series named {symbol!r}. Choose one with --symbol.")
     ensemble, end = Ensemble(symbol, **learner), to_time(quotes.time)
     known = [batch[: int((batch.time <= end).sum())] for batch in by_symbol[symbol]]
     if not any(map(len, known)):

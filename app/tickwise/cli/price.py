@@ -1,13 +1,11 @@
 """``tickwise price``: value a table of options on models with known parameters."""
 
 import sys
-from functools import partial
 
 import click
 
 from tickwise.cli.options import Given, with_settings
-from tickwise.cli.outputs import say
-from tickwise.cli.process import announce_compiling
+from tickwise.cli.outputs import progress, say
 from tickwise_pricer.settings import Method
 from tickwise_streamer.errors import InputError
 
@@ -22,20 +20,15 @@ def command(file: str, method: Given) -> None:
     cash_dividends (years:amount;...) and a model's: vol; or Heston's v0, kappa, theta, sigma and
     rho; or NGARCH's omega, alpha, beta, gamma and h1.
     """
-    from rich.console import Console
-    from rich.progress import Progress
-
     from tickwise_pricer.cases import price_cases
     from tickwise_pricer.estimates import GREEKS
     from tickwise_pricer.files import read_cases
     from tickwise_streamer.tables import write_csv
 
-    settings, cases, console = Method(**method), read_cases(file), Console(stderr=True)
-    announce_compiling(say)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Pricing", total=len(cases))
+    settings, cases = Method(**method), read_cases(file)
+    with progress("Pricing", len(cases)) as update:
         try:
-            found = price_cases(cases, settings, partial(bar.advance, task))
+            found = price_cases(cases, settings, lambda count: update(advance=count))
         except InputError as error:
             raise InputError(f"{file}, {error}") from None
 

@@ -1,15 +1,13 @@
 """``tickwise smile``: find a formula for the implied volatility surface."""
 
-import math
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from tickwise.cli.options import Given, with_settings
-from tickwise.cli.outputs import FILE, check_outputs, say
+from tickwise.cli.outputs import FILE, check_outputs, progress, say
 from tickwise_pricer.quotes.settings import QuoteSettings
 from tickwise_pricer.smile.settings import SearchSettings
 from tickwise_streamer.errors import InputError
@@ -17,7 +15,6 @@ from tickwise_streamer.errors import InputError
 if TYPE_CHECKING:
     from tickwise_pricer.arrays import Doubles
     from tickwise_pricer.smile.front import Front
-    from tickwise_pricer.smile.surface import Surface
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -57,9 +54,8 @@ def fit(
     split is "test" are scored and not fitted. The table to predict needs the first three columns.
     """
     import numpy as np
-    from rich.console import Console
-    from rich.progress import Progress
 
+    from tickwise.report.formulas import summary
     from tickwise_pricer.smile.front import load
     from tickwise_pricer.smile.search import search
     from tickwise_pricer.smile.tables import read_points, read_split
@@ -71,22 +67,20 @@ def fit(
     points = read_points(predict) if predict else None
     examples = [example for path in learn_from for example in load(path).examples()]
     places = [*([(test.t, test.k)] if test else []), *([_place(points)] if points else [])]
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Starting (the first search compiles)", total=1)
+    with progress("Starting", 1) as update:
         front = search(
             train,
             SearchSettings(**settings),
             primitives=primitive,
             examples=examples,
             cover=np.hstack(places) if places else None,
-            report=lambda done, rmse: bar.update(
-                task, completed=done, description=f"Error {100 * rmse:.3f} points"
+            report=lambda done, rmse: update(
+                completed=done, description=f"Error {100 * rmse:.3f} points"
             ),
         )
     if save:
         front.save(save)
-    click.echo("\n".join(_summary(front, train, test, latex)), err=bool(points))
+    click.echo("\n".join(summary(front, train, test, latex)), err=bool(points))
     if points:
         _print_prediction(front, points)
     if plot:
@@ -125,33 +119,3 @@ def _print_prediction(front: "Front", points: "dict[str, Doubles]") -> None:
             f"{outside:,} rows lie beyond the range checked for arbitrage, and "
             f"{vols.null_count():,} have no volatility. To cover them, fit with --predict."
         )
-
-
-def _summary(
-    front: "Front", train: "Surface", test: "Surface | None", latex: bool
-) -> Iterator[str]:
-    from tickwise_pricer.smile import baselines
-    from tickwise_pricer.smile.formula import Formula
-
-    parts = [train, *([test] if test else [])]
-
-    def line(count: int, size: int | str, errors: list[float], text: str) -> str:
-        cells = "".join(f"{100 * e:>8.3f}" if math.isfinite(e) else f"{'-':>8}" for e in errors)
-        return f"{count:>10}{size:>6}{cells}  {text}"
-
-    def row(formula: Formula, text: str) -> str:
-        return line(len(formula.weights), formula.size, list(map(formula.rmse, parts)), text)
-
-    held_out = f", and held out {len(test):,}" if test else ""
-    yield f"Fitted {len(train):,} quotes{held_out}. Errors are RMSE in volatility points."
-    yield "t is in years, k = log(strike/forward) and x = k/sqrt(t).\n"
-    yield f"parameters  size   train{'    test' if test else ''}  formula"
-    for found in front.found:
-        yield row(found.formula, found.formula.latex if latex else str(found.formula))
-    yield "\nBaselines, not held free of arbitrage:"
-    if rts := baselines.rts(train):
-        yield row(rts, "RTS")
-    if slices := baselines.svi(train):
-        errors = [part.rmse(baselines.svi_vol(slices, part)) for part in parts]
-        yield line(5 * len(slices), "", errors, "SVI for each expiry")
-    yield f"\nRepeat this search with --seed {front.seed} --fits {front.fits}."

@@ -1,15 +1,15 @@
-"""Quotes beside estimates: a few lines for a terminal, and an HTML page."""
+"""Quotes beside estimates, as an HTML page."""
 
 from functools import partial
 from html import escape
 
 import numpy as np
 from matplotlib.axes import Axes
-from msgspec import structs
 from numpy.typing import NDArray
 
-from tickwise.report.charts import BLUE, GREY, ORANGE, svg
-from tickwise.report.page import document, tiles
+from tickwise.report.charts import BLUE, FULL, GREY, HALF, ORANGE, svg
+from tickwise.report.markup import document, tiles
+from tickwise.report.verdicts import contract_name, count_verdicts, extremes, premium_flag, rmse
 from tickwise_pricer.quotes.comparison import Comparison, View
 from tickwise_streamer.clock import iso
 
@@ -17,93 +17,47 @@ _SMILES, _LISTED = 6, 10
 _INK, _RED, _GREEN = "#111827", "#dc2626", "#059669"
 
 
-def summary(comparison: Comparison) -> list[str]:
-    board, fitted = comparison.board, comparison.fitted
-    lines = [
-        f"{board.symbol} {board.spot:.6g} at {iso(board.time)}, {board.core.sum():,} core quotes.",
-        f"History alone: {_verdict(comparison, comparison.learned)}",
-        f"With the premium: {_verdict(comparison, fitted)}",
-        f"  --premium {_premium(comparison)}",
-    ]
-    for verdict in ("rich", "cheap"):
-        for row in _extremes(comparison, verdict)[:3]:
-            quote = board.rows[row]
-            lines.append(
-                f"  {verdict}: {_name(quote)} at {quote['bid']:g}/{quote['ask']:g}, estimate "
-                f"{fitted.price[row]:.2f}, {fitted.gap_points[row]:+.1f} points"
-            )
-    return lines
-
-
 def render(history: str, chain: str, comparison: Comparison) -> str:
     board, learned, fitted = comparison.board, comparison.learned, comparison.fitted
     expiries = np.unique(board.rows["expiry"][board.core])
     shown = np.unique(expiries[np.linspace(0, len(expiries) - 1, _SMILES).round().astype(int)])
     smiles = "".join(
-        f"<div><h3>{iso(expiry)[:10]}</h3>{svg(partial(_smile, expiry), comparison, 5.1)}</div>"
+        f"<div><h3>{iso(expiry)[:10]}</h3>{svg(partial(_smile, expiry), comparison, HALF)}</div>"
         for expiry in shown.tolist()
     )
     figures = [
         (f"{board.core.sum():,}", "core quotes"),
         (f"{np.nanmean(learned.gap_points[board.core]):+.2f}", "points over history, on average"),
-        (f"{_rmse(comparison, learned):.2f}", "points RMSE, history alone"),
-        (f"{_rmse(comparison, fitted):.2f}", "points RMSE, with the premium"),
+        (f"{rmse(comparison, learned):.2f}", "points RMSE, history alone"),
+        (f"{rmse(comparison, fitted):.2f}", "points RMSE, with the premium"),
     ]
     body = f"""<p>{escape(chain)} against {escape(history)}. Spot {board.spot:.6g} at
 {iso(board.time)}. {escape(" ".join(board.notices))} Core quotes are out of the money, with a delta
 of 0.05 or more and a week to 2.1 years to run. A point is 1% of volatility.</p>
 {tiles(figures)}
 <div class="grid">
-<div><h3>Against history alone</h3><p>{_verdict(comparison, learned)} The band is the error of
-learning from finite history.</p>{svg(partial(_gaps, learned), comparison, 5.1)}</div>
-<div><h3>With the risk premium</h3><p>{_verdict(comparison, fitted)} The band is the scatter of the
-quotes around the fit.</p>{svg(partial(_gaps, fitted), comparison, 5.1)}</div>
+<div><h3>Against history alone</h3><p>{count_verdicts(comparison, learned)} The band is the error
+of learning from finite history.</p>{svg(partial(_gaps, learned), comparison, HALF)}</div>
+<div><h3>With the risk premium</h3><p>{count_verdicts(comparison, fitted)} The band is the scatter
+of the quotes around the fit.</p>{svg(partial(_gaps, fitted), comparison, HALF)}</div>
 <div><h3>Richest, with the premium</h3>{_table(comparison, "rich")}</div>
 <div><h3>Cheapest, with the premium</h3>{_table(comparison, "cheap")}</div>
 </div>
 <h2>Term structure at the money</h2>
-<p>The premium is {_premium(comparison).replace(",", ", ")}. A step that it misses is often an
-event, such as earnings, which --events can name.</p>
-{svg(_term_structure, comparison, 10.5)}
+<p>The premium is {premium_flag(comparison).replace(",", ", ")}. A step that it misses is often
+an event, such as earnings, which --events can name.</p>
+{svg(_term_structure, comparison, FULL)}
 <h2>Smiles</h2><p>Volatility by strike, with 90% bands.</p>
 <div class="grid">{smiles}</div>"""
     return document(f"{board.symbol} quotes and estimates", body)
 
 
-def _premium(comparison: Comparison) -> str:
-    terms = structs.asdict(comparison.fit.premium)
-    return ",".join(f"{name}={value:g}" for name, value in terms.items())
-
-
-def _rmse(comparison: Comparison, view: View) -> float:
-    return float(np.sqrt(np.nanmean(view.gap_points[comparison.board.core] ** 2)))
-
-
-def _verdict(comparison: Comparison, view: View) -> str:
-    core = comparison.board.core
-    rich, cheap = ((view.verdict[core] == verdict).sum() for verdict in ("rich", "cheap"))
-    return (
-        f"{rich:,} rich and {cheap:,} cheap; mean gap {np.nanmean(view.gap_points[core]):+.2f} "
-        f"points, RMSE {_rmse(comparison, view):.2f}."
-    )
-
-
-def _extremes(comparison: Comparison, verdict: str) -> NDArray[np.intp]:
-    rows = np.flatnonzero(comparison.board.core & (comparison.fitted.verdict == verdict))
-    return rows[np.argsort(-abs(comparison.fitted.gap_points[rows]))]
-
-
-def _name(quote: np.void) -> str:
-    right = "call" if quote["sign"] > 0 else "put"
-    return f"{iso(int(quote['expiry']))[:10]} {quote['strike']:g} {right}"
-
-
 def _table(comparison: Comparison, verdict: str) -> str:
     rows, view = comparison.board.rows, comparison.fitted
     cells = "".join(
-        f"<tr><td>{_name(rows[row])}<td>{rows['bid'][row]:.2f}<td>{rows['ask'][row]:.2f}"
+        f"<tr><td>{contract_name(rows[row])}<td>{rows['bid'][row]:.2f}<td>{rows['ask'][row]:.2f}"
         f"<td>{view.price[row]:.2f}<td>{view.gap_points[row]:+.1f}"
-        for row in _extremes(comparison, verdict)[:_LISTED]
+        for row in extremes(comparison, verdict)[:_LISTED]
     )
     head = "<tr><th>Contract<th>Bid<th>Ask<th>Estimate<th>Points"
     return f"<table>{head}{cells}</table>" if cells else f"<p>No core quote is {verdict}.</p>"

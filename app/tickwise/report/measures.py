@@ -16,7 +16,7 @@ MOST_GARCH_RETURNS = 25_000
 LEVELS = (0.01, 0.025, 0.05, 0.95, 0.975, 0.99)
 
 
-class Comparison(NamedTuple):
+class Scorecard(NamedTuple):
     scores: NDArray[np.void]
     """Those after the warm-up, which is the same for all the models."""
     gains: dict[str, Doubles]
@@ -31,7 +31,7 @@ class Coverage(NamedTuple):
     p_value: float
 
 
-def compare(scores: NDArray[np.void]) -> Comparison:
+def against_peers(scores: NDArray[np.void]) -> Scorecard:
     reason = _why_no_garch(scores)
     warm_up = min(STEPS_NEEDED, len(scores) // 2) if reason else garch.UNSCORED
     scored = scores[warm_up:]
@@ -44,7 +44,7 @@ def compare(scores: NDArray[np.void]) -> Comparison:
     # A spike of density at zero would game the score of a point, though not of a tick's interval.
     counts = (scored["log_return"] != 0) | (scored["spread"] > 0)
     gains = {name: counts * (scored["log_density"] - peer) for name, peer in peers.items()}
-    return Comparison(scored, gains, f"The first {warm_up:,} returns are unscored. {reason}")
+    return Scorecard(scored, gains, f"The first {warm_up:,} returns are unscored. {reason}")
 
 
 def coverage(pits: Doubles) -> list[Coverage]:

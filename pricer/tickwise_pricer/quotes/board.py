@@ -31,8 +31,9 @@ ROW = np.dtype(
         ("capture", "f8"),  # What an American call gains by exercise before an ex-date.
     ]
 )
-_STALE = 1e-3
-_CORE_D1, _CORE_YEARS = 1.6449, (7 / 365, 2.1)
+_STALE = 1e-3  # How far a file's spot may be from that of parity and go unreported.
+_CORE_D1 = 1.6449  # A delta of 0.05.
+_CORE_YEARS = (7 / 365, 2.1)
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,8 @@ class Board:
     def curve(self, column: str, now: int | None = None) -> dict[str, float]:
         """The rate or a yield from ``now`` to each expiry, by years."""
         points = self.rows[_firsts(self.rows)]
-        years, totals = (
-            np.append(0, points["years"]),
-            np.append(0, points["years"] * points[column]),
-        )
+        years = np.append(0, points["years"])
+        totals = years * np.append(0, points[column])
         past = min(max((now or self.time) - self.time, 0) / YEAR, years[-2])
         ahead = years > past
         rates = (totals[ahead] - np.interp(past, years, totals)) / (years[ahead] - past)
@@ -157,13 +156,14 @@ def _usable(quotes: Quotes, time: int) -> tuple[Rows, Counter[str]]:
     rows["sign"] = [1 if quote.right == "call" else -1 for quote in listed]
     for name in ("strike", "bid", "ask"):
         rows[name] = [getattr(quote, name) or 0 for quote in listed]
-    rows["mid"], rows["years"] = (rows["bid"] + rows["ask"]) / 2, (rows["expiry"] / 1 - time) / YEAR
+    rows["mid"] = rows["bid"] / 2 + rows["ask"] / 2
+    rows["years"] = (rows["expiry"].astype(float) - time) / YEAR
     rows = rows[np.lexsort((rows["sign"], rows["strike"], rows["expiry"]))]
     terms = rows[["expiry", "strike", "sign"]]
+    numbers = np.array([rows["bid"], rows["ask"], rows["strike"]])
     faults = {
         "expired": rows["years"] <= 0,
-        "empty": ~((rows["bid"] > 0) & (rows["ask"] > 0) & (rows["strike"] > 0))
-        | np.isinf(rows["mid"] + rows["strike"]),
+        "empty": ~((numbers > 0) & np.isfinite(numbers)).all(axis=0),
         "crossed": rows["bid"] > rows["ask"],
         "repeated": np.append(terms[:-1] == terms[1:], False)[: len(rows)],
     }

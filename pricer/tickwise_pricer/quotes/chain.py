@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from tickwise_pricer.contracts import Right
 from tickwise_streamer.errors import InputError
 
-MAX_QUOTES = 100_000
+MAX_QUOTES, MAX_EXPIRIES = 100_000, 500
 
 
 class Quote(Struct, frozen=True, array_like=True, gc=False):
@@ -33,10 +33,16 @@ class Quotes(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
         return sum(map(len, self.quotes.values()))
 
     def __post_init__(self) -> None:
-        if len(self) > MAX_QUOTES:
-            raise InputError(f"{len(self):,} quotes are too many. Give {MAX_QUOTES:,} at most.")
+        check_size(len(self))
+        if (count := len(self.quotes)) > MAX_EXPIRIES:
+            raise InputError(f"{count:,} expiries are too many. Give {MAX_EXPIRIES} at most.")
         if self.spot is not None and not 0 < self.spot < math.inf:
             raise InputError(f"The quotes' spot is {self.spot}. Give a positive number.")
+
+
+def check_size(quotes: int) -> None:
+    if quotes > MAX_QUOTES:
+        raise InputError(f"{quotes:,} quotes are too many. Give {MAX_QUOTES:,} at most.")
 
 
 def decode(data: bytes) -> Quotes:

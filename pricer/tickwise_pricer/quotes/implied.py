@@ -23,6 +23,7 @@ REASONS = (
 )
 _FOUND, _INVALID, _EXPIRED, _TOO_LOW, _NO_TIME_VALUE, _TOO_HIGH, _TWO_BOUNDARIES = range(7)
 _ROUNDING = 4e-16
+_MOST_CARRY = 20  # Rate and yield times years. Beyond it the American's integrals overflow.
 
 
 class Implied(NamedTuple):
@@ -78,12 +79,12 @@ def value_at(
 
 
 def _stacked(first: ArrayLike, right: ArrayLike, *others: ArrayLike) -> Doubles:
-    sign = np.asarray(right)
-    if sign.dtype.kind in "OU":
-        sign = (sign == "call") * 1 - (sign == "put")
     try:
+        sign = np.asarray(right)
+        if sign.dtype.kind in "OU":
+            sign = (sign == "call") * 1 - (sign == "put")
         return np.array(np.broadcast_arrays(first, sign, *others), np.float64)
-    except ValueError as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise InputError(f"Give numbers, or arrays of one length: {error}.") from None
 
 
@@ -114,7 +115,9 @@ def _invert(inputs: Doubles, work: Singles, vols: Doubles, codes: NDArray[np.uin
     for i in range(len(vols)):
         price, sign, years = inputs[0, i], inputs[1, i], inputs[3, i]
         spot, strike, interest, payout, is_early = _as_put(inputs, i)
-        is_finite = math.isfinite(price + strike + spot) and abs(interest) + abs(payout) < 50
+        is_finite = (
+            math.isfinite(price + strike + spot) and abs(interest) + abs(payout) <= _MOST_CARRY
+        )
         if not (is_finite and strike > 0 and spot > 0 and abs(sign) == 1):
             codes[i] = _INVALID
             continue

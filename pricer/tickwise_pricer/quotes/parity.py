@@ -54,9 +54,8 @@ class Pairs:
         vols = implied_vol(self.prices, signs, self.strikes, years, spot, rate, payout, True).vol
         values = value_at(vols, signs, self.strikes, years, spot, rate, payout)
         prices = np.where(np.isnan(vols), self.prices, values)
-        capture = self.cash.capture(
-            np.where(vols[1] > 0, vols[1], vols[0]), self.strikes, rate, forward
-        )
+        put_vols = np.where(vols[1] > 0, vols[1], vols[0])
+        capture = self.cash.capture(put_vols, self.strikes, rate, forward)
         prices[0] = np.where(capture > 0, self.prices[0] - capture, prices[0])
         return replace(self, prices=prices)
 
@@ -84,11 +83,10 @@ def carry(
         _lower(pairs, forward) for pairs, forward in zip(expiries, found.forwards, strict=True)
     ]
     for _ in range(_ROUNDS):
-        curve = rates if rates is not None else _rates(_as_european(lower, found), False)
+        curve = rates if rates is not None else _rates(_as_european(lower, found), american=False)
         last, found = found, _carry(_as_european(near, found), curve, spot) or found
-        if np.allclose(found.forwards, last.forwards, 2e-5) and np.allclose(
-            found.rates, last.rates, 0, 2e-4
-        ):
+        is_steady = np.allclose(found.rates, last.rates, rtol=0, atol=2e-4)
+        if is_steady and np.allclose(found.forwards, last.forwards, rtol=2e-5):
             break
     return found
 

@@ -21,8 +21,9 @@ class Readings:
         years = np.array([option.years for option in options], float)
         self._cash = np.zeros(len(options))
         for at, amount, *_ in market.dividends:
-            carry = (market.zero_rate(at) - market.zero_yield(at)) * at if at > 0 else np.inf
-            self._cash += amount * np.exp(-carry) * (at <= years)
+            if 0 < at <= years.max():
+                carry = (market.zero_rate(at) - market.zero_yield(at)) * at
+                self._cash += amount * np.exp(-carry) * (at <= years)
         american = np.array([option.style == "american" for option in options]) & (self._cash == 0)
         self._premiums = np.where(american, 0, premiums)
         self._terms = (

@@ -54,6 +54,8 @@ class Region(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         if not 0 < len(self.years) == len(self.lowest) == len(self.highest):
             raise InputError("A region needs one lowest and one highest k for each expiry")
+        if self.years != sorted(self.years):
+            raise InputError("A region's expiries must rise")
 
     def bounds(self, t: Doubles) -> tuple[Doubles, Doubles]:
         expiry = np.searchsorted(self.years, t).clip(max=len(self.years) - 1)

@@ -17,9 +17,10 @@ from tickwise_pricer.smile.breeding import (
     keep_weights,
     measure,
 )
-from tickwise_pricer.smile.fitting import QUICK, Bench, Effort, fit
+from tickwise_pricer.smile.fitting import QUICK, Bench, Effort, Goal, fit
 from tickwise_pricer.smile.primitives import PARAMETERS, Grammar
 from tickwise_pricer.smile.surface import Surface
+from tickwise_pricer.smile.tape import Tape
 from tickwise_streamer.jit import inner_kernel
 
 _BAND = 6
@@ -106,9 +107,8 @@ def admit(tree: Doubles, population: Population, habitat: Habitat) -> bool:
     length = expand(tree, habitat.grammar, habitat.code, habitat.numbers, habitat.stack)
     code, numbers, watch = habitat.code[:length], habitat.numbers, habitat.watch
     bar = bar * 0.9995 - habitat.floor
-    error = fit(
-        code, numbers, habitat.quotes, habitat.probes, watch, bar, habitat.effort, habitat.bench
-    )
+    goal = Goal(habitat.quotes, habitat.probes, watch)
+    error = fit(Tape(code, numbers), goal, bar, habitat.effort, habitat.bench)
     if error < bar:
         keep_weights(tree, facts, code, numbers)
         copy_rows(tree, 0, end_of(tree, 0, facts), population.trees[count, band], 0)

@@ -95,7 +95,7 @@ def as_latex(node: ast.expr) -> str:
 
 
 def _fold_signs(text: str) -> str:
-    return re.sub(r"([+-]) ?(-+)", lambda s: "- " if s[0].count("-") % 2 else "+ ", text)
+    return text.replace("--", "").replace("+ -", "- ").replace("- -", "+ ")
 
 
 def _latex(node: ast.expr) -> str:

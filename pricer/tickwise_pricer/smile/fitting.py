@@ -27,7 +27,17 @@ class Effort(NamedTuple):
     """The first penalty, against the error. A soft one takes more repairs, and ends closer."""
 
 
-QUICK, THOROUGH = Effort(24, 1e-3, 3, 300.0), Effort(60, 1e-5, 12, 10.0)
+QUICK = Effort(steps=24, tolerance=1e-3, repairs=3, firmness=300.0)
+THOROUGH = Effort(steps=60, tolerance=1e-5, repairs=12, firmness=10.0)
+
+
+class Goal(NamedTuple):
+    """What a formula is fitted to."""
+
+    quotes: Doubles
+    probes: Doubles
+    watch: Integers
+    """The blocks of probes that are penalised: a count, and then their places."""
 
 
 class Bench(NamedTuple):
@@ -55,29 +65,21 @@ def _aligned(rows: int) -> Doubles:
 def fit_tape(tape: Tape, quotes: Doubles, probes: Doubles, bar: float = math.inf) -> float:
     """A thorough ``fit``."""
     watch = np.zeros(4 * THOROUGH.repairs, np.int64)
-    return fit(*tape, quotes, probes, watch, bar, THOROUGH, Bench.of(len(tape.code)))
+    return fit(tape, Goal(quotes, probes, watch), bar, THOROUGH, Bench.of(len(tape.code)))
 
 
 @inner_kernel
-def fit(
-    code: Integers,
-    numbers: Doubles,
-    quotes: Doubles,
-    probes: Doubles,
-    watch: Integers,
-    bar: float,
-    effort: Effort,
-    bench: Bench,
-) -> float:
-    """Fit the weights in ``numbers``, and return the mean squared error.
+def fit(tape: Tape, goal: Goal, bar: float, effort: Effort, bench: Bench) -> float:
+    """Fit the tape's weights, and return the mean squared error.
 
-    It is infinite if the formula fails at a probe, or is not on its way to beat ``bar``. The blocks
-    of probes in ``watch`` are penalised from the start; those that bind at the end are left in it.
+    It is infinite if the formula fails at a probe, or is not on its way to beat ``bar``. The probes
+    that bind at the end are left in the goal's watch.
     """
+    (code, numbers), (_, probes, watch) = tape, goal
     error, firmness = bar, effort.firmness
     for _ in range(effort.repairs + 1):
         stiffness = math.sqrt(firmness * (error + _SMALL_ERROR))
-        error = _descend(code, numbers, quotes, probes, watch, stiffness, bar, effort, bench)
+        error = _descend(tape, goal, stiffness, bar, effort, bench)
         if not error < bar:
             break
         load(code, numbers, bench.values)
@@ -105,16 +107,9 @@ def _keep_binding(code: Integers, probes: Doubles, watch: Integers, values: Doub
 
 @inner_kernel
 def _descend(
-    code: Integers,
-    numbers: Doubles,
-    quotes: Doubles,
-    probes: Doubles,
-    watch: Integers,
-    stiffness: float,
-    bar: float,
-    effort: Effort,
-    bench: Bench,
+    tape: Tape, goal: Goal, stiffness: float, bar: float, effort: Effort, bench: Bench
 ) -> float:
+    code, numbers = tape
     rows, count = bench.integers[0], 0
     for row in range(len(code)):
         if code[row, 0] == WEIGHT:
@@ -126,7 +121,7 @@ def _descend(
     loss, error, damping = math.inf, math.inf, 1e-5
     for attempt in range(effort.steps):
         load(code, numbers, bench.values)
-        misfit = _linearise(code, quotes, probes, watch, stiffness, columns, trial, bench)
+        misfit = _linearise(code, goal, stiffness, columns, trial, bench)
         if trial[count, count] < loss:
             current, trial = trial, current
             loss, error, damping = current[count, count], misfit, max(damping / 8, 1e-12)
@@ -149,16 +144,10 @@ def _descend(
 
 @inner_kernel
 def _linearise(
-    code: Integers,
-    quotes: Doubles,
-    probes: Doubles,
-    watch: Integers,
-    stiffness: float,
-    columns: Integers,
-    gram: Doubles,
-    bench: Bench,
+    code: Integers, goal: Goal, stiffness: float, columns: Integers, gram: Doubles, bench: Bench
 ) -> float:
     """Fill ``gram`` from the Jacobian with the residuals beside it. Return the quotes' error."""
+    quotes, probes, watch = goal
     values, slopes, last, count = bench.values, bench.slopes, len(code) - 1, len(columns) - 1
     for a in range(count + 1):
         for b in range(a + 1):

@@ -11,6 +11,7 @@ from tickwise_pricer.smile.structure import FEATURES, Example
 from tickwise_streamer.errors import InputError
 
 MAX_BYTES = 1 << 24
+_Feature = Annotated[float, msgspec.Meta(ge=-1e3, le=1e3)]
 
 
 class Found(msgspec.Struct, frozen=True):
@@ -27,7 +28,7 @@ class Front(msgspec.Struct, frozen=True):
     format: Literal[1]
     found: Annotated[list[Found], msgspec.Meta(min_length=1, max_length=32)]
     region: Region
-    features: Annotated[list[float], msgspec.Meta(min_length=FEATURES, max_length=FEATURES)]
+    features: Annotated[list[_Feature], msgspec.Meta(min_length=FEATURES, max_length=FEATURES)]
     seed: int
     fits: int
 

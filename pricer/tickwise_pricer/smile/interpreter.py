@@ -1,13 +1,11 @@
 """Runs a tape on a block of points at once, forward for values and backward for derivatives."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 import tickwise_pricer.smile.tape as op
+from tickwise_learner.vector_math import same_bits
 from tickwise_pricer.arrays import Doubles, Integers
 from tickwise_pricer.smile.tape import FIRST_ARGUMENT, FIRST_ROW
 from tickwise_streamer.jit import inlined, inner_kernel, kernel
@@ -33,14 +31,6 @@ def blocks(*rows: Doubles) -> Doubles:
     return np.hstack([table, padding]).reshape(len(rows), -1, LANES).transpose(1, 0, 2).copy()
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _same_bits(_context: Any, value: Any) -> Any:
-    result = types.int64 if value == types.float64 else types.float64
-    return result(value), lambda context, builder, _, arguments: builder.bitcast(
-        arguments[0], context.get_value_type(result)
-    )
-
-
 @inlined
 def _polynomial(z: float, coefficients: tuple[float, ...]) -> float:
     total = 0.0
@@ -53,16 +43,16 @@ def _polynomial(z: float, coefficients: tuple[float, ...]) -> float:
 def _exp(z: float) -> float:
     bounded = z if z > -700.0 else -700.0
     whole = np.floor((bounded if bounded < 700.0 else 700.0) / math.log(2.0) + 0.5)
-    scale: float = _same_bits((np.int64(np.int32(whole)) + 1023) << 52)
+    scale: float = same_bits((np.int64(np.int32(whole)) + 1023) << 52)
     result = _polynomial(bounded - whole * math.log(2.0), _EXP_SERIES) * scale
     return result if z < 700.0 else z * math.inf
 
 
 @inlined
 def _log(z: float) -> float:
-    bits = _same_bits(z)
+    bits = same_bits(z)
     exponent = (bits - 0x3FE6A09E667F3BCD) >> 52  # Leaves a mantissa in [√½, √2).
-    mantissa: float = _same_bits(bits - (exponent << 52))
+    mantissa: float = same_bits(bits - (exponent << 52))
     s = (mantissa - 1.0) / (mantissa + 1.0)
     result = float(np.int32(exponent)) * math.log(2.0) + s * _polynomial(s * s, _LOG_SERIES)
     return result if (z > 0.0) & (z < math.inf) else math.nan

@@ -44,9 +44,6 @@ def search(
     ``cover`` is a row of ``t`` and a row of ``k`` to keep free of arbitrage besides the quotes.
     """
     settings = settings or SearchSettings()
-    for name, budget in ("seconds", settings.seconds), ("fits", settings.fits):
-        if budget is not None and not 0 < budget < math.inf:
-            raise InputError(f"Give a positive number of {name}, not {budget}.")
     seconds = settings.seconds or (math.inf if settings.fits else DEFAULT_SECONDS)
     state = Search(surface, settings, Library(primitives), examples, cover)
     state.advance()  # Off the clock, as it may have to compile.
@@ -126,7 +123,14 @@ class Search:
     def front(self) -> Front:
         shape = structure.features(self._surface).tolist()
         found = self._jury.verdict(self._library)
-        return Front(1, found, self._region, shape, self._settings.seed, self.fits)
+        return Front(
+            format=1,
+            found=found,
+            region=self._region,
+            features=shape,
+            seed=self._settings.seed,
+            fits=self.fits,
+        )
 
     def _founders(self) -> list[Doubles]:
         """The RTS formula, a cousin of SVI, and trees from the link probabilities."""

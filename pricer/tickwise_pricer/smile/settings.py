@@ -1,8 +1,11 @@
 """What users may set about the formula search."""
 
+import math
 from typing import Annotated
 
 from msgspec import Meta, Struct
+
+from tickwise_streamer.errors import InputError
 
 
 class SearchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -24,3 +27,8 @@ class SearchSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         bool, Meta(description="Learn most from the earlier searches whose quotes were most alike.")
     ] = False
     seed: Annotated[int, Meta(ge=0, description="The seed of the search.")] = 0
+
+    def __post_init__(self) -> None:
+        for name, budget in ("seconds", self.seconds), ("fits", self.fits):
+            if budget is not None and not 0 < budget < math.inf:
+                raise InputError(f"Give a positive number of {name}, not {budget}.")

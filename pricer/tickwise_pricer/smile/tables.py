@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from tickwise_pricer.arrays import Doubles
-from tickwise_pricer.quotes.reading import open_chain
+from tickwise_pricer.arrays import Doubles, Flags
+from tickwise_pricer.quotes.board import make_board
+from tickwise_pricer.quotes.layouts import open_chain
+from tickwise_pricer.quotes.reading import read_quotes
 from tickwise_pricer.quotes.settings import QuoteSettings
-from tickwise_pricer.quotes.surface import read_surface
 from tickwise_pricer.smile.surface import Surface
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.tables import Table, read_table
@@ -26,8 +27,11 @@ def read_split(
     opened = open_chain(source, [*PLACE, "mid_vol"])
     table = opened.table
     if not table.find("mid_vol") and not table.find("expiry_years"):
-        chain = read_surface(opened, settings, report, rate)
-        return Surface.of(*(chain[name] for name in (*PLACE, "mid_vol"))), None
+        board = make_board(read_quotes(opened, settings, report), rate)
+        for notice in board.notices:
+            report(notice)
+        rows = board.rows[board.outside & board.in_term]
+        return Surface.of(rows["years"], rows["forward"], rows["strike"], rows["mid_vol"]), None
     is_empty = np.isnan(table.numbers(table.require("mid_vol")))
     if is_empty.any():
         report(f"Skipped {is_empty.sum():,} rows with no mid_vol.")
@@ -53,10 +57,10 @@ def _positive(table: Table, name: str) -> Doubles:
     return values
 
 
-def _held_out(table: Table) -> np.ndarray:
+def _held_out(table: Table) -> Flags:
     if not (column := table.find("split")):
         return np.zeros(len(table), bool)
     labels = np.array([text.lower() for text in table.texts(column)])
     for row in np.flatnonzero(~np.isin(labels, ["train", "test"]))[:1]:
         raise table.error(row, f"split is {table.quote(column, row)}. Give train or test.")
-    return np.isin(labels, ["test"])
+    return np.asarray(labels == "test")
