@@ -3,7 +3,7 @@
 Usage: matrix.py [FEATURE[.INTERFACE] ...]. The features are the classes in matrix_features.py.
 
 Each row runs in a process of its own, once to warm up and then against the clock, so start-up is
-left out. The last table has that. ``kernel`` is the time that the Python row spends in compiled code.
+left out. The row ``kernel`` is the time that the Python row spends in compiled code.
 """
 
 import json
