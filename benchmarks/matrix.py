@@ -68,6 +68,7 @@ def measure(name, folder, row):
         prepare(feature.sizes[0])()
         if in_kernels:
             Stopwatch.attach()
+            prepare(feature.sizes[0])()
         clock = (lambda: Stopwatch.seconds) if in_kernels else time.perf_counter
         sizes = feature.sizes[: feature.peer_sizes if row.startswith("peer") else None]
         cells = [

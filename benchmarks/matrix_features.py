@@ -209,6 +209,19 @@ class Trades(Learning):
     write = Reading.write
 
 
+class Singles(Learning):
+    """Learn so many trades, each in a call, message or request of its own."""
+
+    sizes = 100, 1_000, 10_000
+    write = Reading.write
+    cli_run = cli_backtest = None
+    python = OneAtATime.python_by_tick
+
+    def batches(self, size):
+        batches = super().batches(size)
+        return [ticks[row : row + 1] for ticks in batches for row in range(len(ticks))]
+
+
 class Horizons(Feature):
     """Backtest so many daily closes, with variances to 21 and 63 days."""
 

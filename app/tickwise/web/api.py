@@ -147,7 +147,7 @@ class Api:
 
     def ticks(self, body: requests.TickMessage) -> Accepted:
         """Send ticks to the learners: one, an array of them, or a batch of columns."""
-        batches = decode_ticks(msgspec.json.encode(body))
+        batches = decode_ticks(bytes(body))
         if any(each.time.max() > time.time_ns() + DAY for each in batches):
             raise InputError("A tick is dated over a day in the future. Check its time's unit.")
         self._post(batches)

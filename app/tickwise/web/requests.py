@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType, defstruct
 from msgspec.structs import fields
 
 from tickwise_learner.settings import LearnerSettings
@@ -19,10 +19,11 @@ Symbol = Annotated[str, Meta(description="Only this symbol.")]
 Moment = Annotated[str, Meta(description="An ISO 8601 date or time, in UTC. It is included.")]
 
 TickMessage = Annotated[
-    dict[str, Any] | list[dict[str, Any]],
+    Raw,
     Meta(
         description="Each tick needs a symbol, a time (RFC 3339, a date or epoch) and a price.",
         examples=[{"symbol": "SPY", "time": "2026-01-16T15:30:00Z", "price": 690.5}],
+        extra_json_schema={"type": ["object", "array"]},
     ),
 ]
 
