@@ -20,6 +20,7 @@ from tickwise.service.feed import pieces
 from tickwise.service.quotes import send_quotes
 from tickwise.service.steering import steer
 from tickwise.service.topics import ESTIMATES
+from tickwise.web.fan import fan_of
 from tickwise_learner.backtest import Backtest
 from tickwise_pricer import estimates
 from tickwise_pricer.contracts import Contract
@@ -32,6 +33,7 @@ from tickwise_pricer.smile.surface import Surface
 from tickwise_streamer.messages import encode_ticks
 
 LAST_DAY = "2025-08-29"
+YEAR_SECONDS = 365 * 86_400
 TRADES = "sim:merton?every=trade&gap=0.5&bounce=0.0001&pattern=0.5&seed=7&ticks={}"
 MINUTES = "sim:heston?every=minute&pattern=0.5&seed=7&ticks={}"
 
@@ -356,20 +358,19 @@ class Smile(Feature):
 
 
 class Forecasts(Feature):
-    """Take so many forecasts, each with quantiles of the next return or the next year."""
+    """Take so many forecasts of the price's quantiles over the next year."""
 
     sizes = 1, 30, 300
-    has_kernel = False
-
-    def python_next_return(self, size):
-        ensemble = learned(self.history)
-        return lambda: drain(ensemble.forecast().quantile([0.01, 0.99]) for _ in range(size))
-
-    def http_next_year(self, size):
-        get = partial(self.api.get, "/forecast", params={"seconds": 365 * 86_400})
-        return lambda: drain(get() for _ in range(size))
-
+    streams = "python", "http"
     api = Chain.api
+
+    def python(self, size):
+        ensemble = learned(self.history)
+        return lambda: drain(fan_of(ensemble.forecast(), [], YEAR_SECONDS) for _ in range(size))
+
+    def http(self, size):
+        get = partial(self.api.get, "/forecast", params={"seconds": YEAR_SECONDS})
+        return lambda: drain(get() for _ in range(size))
 
 
 class Snapshots(Feature):

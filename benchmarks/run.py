@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-HEADLINE = ["learning", "pricing", "reading"]
+HEADLINE = ["start", "learning", "pricing", "reading", "matrix"]
 
 
 def main():

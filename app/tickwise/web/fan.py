@@ -35,7 +35,8 @@ def fan_of(forecast: Forecast, past: list[tuple[int, float]], seconds: float | N
     shares = (np.arange(_STEPS + 1) / _STEPS) ** 1.5
     years = float(forecast.trading_years(forecast.time + round(seconds * 1e9)))
     moves = forecast.simulate(np.diff(shares) * years, *_shocks()).log_growth.cumsum(axis=0)
-    levels = np.pad(np.quantile(moves, PROBABILITIES, axis=1), [(0, 0), (1, 0)]).astype(float)
+    places = (np.array(PROBABILITIES) * _PATHS).astype(int)
+    levels = np.pad(np.sort(moves)[:, places].T, [(0, 0), (1, 0)]).astype(float)
     prices = forecast.spot + levels if forecast.arithmetic else forecast.spot * np.exp(levels)
     quantiles = dict(zip(map(str, PROBABILITIES), prices.tolist(), strict=True))
     ahead = (shares * seconds).tolist()
