@@ -14,16 +14,17 @@ import numpy as np
 CHUNK = 250_000
 
 
-def trades(first, count, epoch):
+def trades(first, count, name):
     import polars as pl
 
     generator = np.random.default_rng(first)
     microseconds = 1_700_000_000 * 10**6 + 20_000 * np.arange(first, first + count)
     microseconds += generator.integers(0, 20_000, count)
+    symbols = pl.Series([f"S{number}" for number in range(5000 if "symbols" in name else 1)])
     return pl.DataFrame(
         {
-            "time": microseconds if epoch else microseconds.astype("datetime64[us]"),
-            "symbol": pl.repeat("ACME", count, eager=True),
+            "time": microseconds if "epoch" in name else microseconds.astype("datetime64[us]"),
+            "symbol": symbols.gather(generator.integers(0, len(symbols), count)),
             "price": np.round(100 + generator.normal(0, 0.05, count), 2),
             "size": generator.integers(1, 1000, count),
         }
@@ -35,7 +36,7 @@ def write_trades(path, rows):
     import polars as pl
 
     starts = range(0, rows, CHUNK)
-    frames = (trades(first, min(CHUNK, rows - first), "epoch" in path.name) for first in starts)
+    frames = (trades(first, min(CHUNK, rows - first), path.name) for first in starts)
     if "newest" in path.name:
         frames = (frame.reverse() for frame in reversed(list(frames)))
     if path.suffix == ".parquet":
@@ -96,6 +97,7 @@ def main():
         ("iso.csv", rows // 5): ["tickwise", "pandas"],
         ("iso.csv", rows): ["tickwise", "polars"],
         ("epoch.csv", rows): ["tickwise", "polars"],
+        ("5000-symbols.csv", rows): ["tickwise"],
         ("newest-first.csv.gz", rows): ["tickwise"],
         ("trades.parquet", rows): ["tickwise"],
     }
