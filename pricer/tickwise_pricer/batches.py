@@ -10,6 +10,7 @@ from tickwise_streamer.errors import InputError
 Batch = list[list[int]]
 """The places of options that share a simulation, in groups that differ only in right and strike."""
 
+_NOW = 1e-100  # Years. Dividing by less could overflow.
 _GROUP = 48  # Options that share a maturity's work, and dates that share a simulation:
 _BATCH = 1500  # together they bound the memory.
 _MOST_DATES = 2_000_000  # Over all contracts.
@@ -19,7 +20,7 @@ def batches(options: Sequence[Option], problem: Problem) -> list[Batch]:
     """Those that have expired are in none."""
     alike: dict[tuple[float, float, str, int], list[int]] = {}
     for place, option in enumerate(options):
-        if option.years:
+        if option.years > _NOW:
             key = (option.volatile_years, option.years, option.style, option.exercise_dates or 0)
             alike.setdefault(key, []).append(place)
     found: list[Batch] = []

@@ -83,7 +83,7 @@ def test_a_plain_table_is_read_and_its_faults_are_named(tmp_path):
     for faulty, message in [
         (table.drop("date"), "--quote-time"),
         (table.drop("ask"), "no column is named 'ask'"),
-        (table.with_columns(right=pl.lit("x")), "row 1: give a right"),
+        (table.with_columns(right=pl.lit("x")), "row 1: right is 'x'"),
         (pl.concat([table, other]), "ABC, XYZ"),
         (pl.concat([table, table.with_columns(date=pl.lit("2025-08-28"))]), "several days"),
         (table.filter(right="put"), "No expiry has a call and a put"),

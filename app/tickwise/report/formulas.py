@@ -30,5 +30,5 @@ def summary(front: Front, train: Surface, test: Surface | None, latex: bool) -> 
         yield row(rts, "RTS")
     if slices := baselines.svi(train):
         errors = [part.rmse(baselines.svi_vol(slices, part)) for part in parts]
-        yield line(5 * len(slices), "", errors, "SVI for each expiry")
+        yield line(baselines.SVI_WEIGHTS * len(slices), "", errors, "SVI for each expiry")
     yield f"\nRepeat this search with --seed {front.seed} --fits {front.fits}."

@@ -100,13 +100,18 @@ def _terms(table: Table) -> list[Terms]:
 
 
 def _named_terms(table: Table) -> list[Terms]:
-    rights = [
-        RIGHTS.get(text.lower(), "") for text in table.texts(table.require(*aliases("right")))
-    ]
-    strikes = table.numbers(table.require(*aliases("strike")))
-    times = read_times(table, table.require(*aliases("expiry")), _LOCAL)
-    for row in np.flatnonzero((np.array(rights) == "") | ~(strikes > 0) | ~times.present).tolist():
-        raise table.error(row, "give a right (call or put), a positive strike and an expiry.")
+    right, strike, expiry = (
+        table.require(*aliases(name)) for name in ("right", "strike", "expiry")
+    )
+    rights = [RIGHTS.get(text.lower(), "") for text in table.texts(right)]
+    strikes, times = table.numbers(strike), read_times(table, expiry, _LOCAL)
+    for name, is_bad, cure in (
+        (right, np.array(rights) == "", "call or put"),
+        (strike, ~(strikes > 0), "a positive number"),
+        (expiry, ~times.present, "a date"),
+    ):
+        for row in np.flatnonzero(is_bad)[:1]:
+            raise table.error(row, f"{name} is {table.quote(name, row)}. Give {cure}.")
     column = table.find("underlying", "symbol", "ticker")
     roots = list(map(str.upper, table.texts(column))) if column else [""] * len(table)
     expiries = map(cache(clock.iso), times.time.tolist())

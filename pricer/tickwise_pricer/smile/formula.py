@@ -2,6 +2,7 @@
 
 import ast
 import math
+from functools import lru_cache
 
 import msgspec
 import numpy as np
@@ -65,15 +66,26 @@ class Formula(msgspec.Struct, frozen=True):
         weights = tape.numbers[FIRST_ROW : FIRST_ROW + len(self.weights)]
         return Formula(self.expression, tuple(weights.tolist()))
 
-    def _names(self) -> list[str]:
-        return [f"w{place + 1}" for place in range(len(self.weights))]
-
     def _tree(self) -> ast.expr:
-        return parse(self.expression, self._names())
+        return _read(self.expression, len(self.weights))[0]
 
     def _tape(self) -> Tape:
-        return assemble(self._tree(), self._names(), self.weights)
+        code, blank = _read(self.expression, len(self.weights))[1]
+        numbers = blank.copy()
+        numbers[FIRST_ROW : FIRST_ROW + len(self.weights)] = self.weights
+        return Tape(code, numbers)
 
     def _filled(self) -> ast.expr:
         values = [number(weight, _SHOWN_DIGITS) for weight in self.weights]
-        return substitute(self._tree(), dict(zip(self._names(), values, strict=True)))
+        return substitute(self._tree(), dict(zip(_names(len(values)), values, strict=True)))
+
+
+def _names(count: int) -> list[str]:
+    return [f"w{place + 1}" for place in range(count)]
+
+
+@lru_cache(256)
+def _read(expression: str, count: int) -> tuple[ast.expr, Tape]:
+    """Parsing costs more than a small fit, and one form is often fitted many times."""
+    tree = parse(expression, _names(count))
+    return tree, assemble(tree, _names(count), [0.0] * count)

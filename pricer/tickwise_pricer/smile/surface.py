@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tickwise_pricer.arrays import Doubles
+from tickwise_pricer.arrays import Doubles, Integers
 from tickwise_pricer.smile.interpreter import LANES, blocks
 from tickwise_streamer.errors import InputError
 
@@ -30,10 +30,10 @@ class Surface:
         if not (np.isfinite(table) & (table > 0)).all():
             raise InputError("Give positive, finite expiries, forwards, strikes and volatilities.")
         surface = cls(table[0], np.log(table[2]) - np.log(table[1]), table[3])
-        if not 1e-4 <= surface.level <= 5:
-            raise InputError(f"The median volatility is {surface.level:g}. Write 20% as 0.2.")
         if surface.vol.max() > 100:
             raise InputError(f"A volatility is {surface.vol.max():g}. Give none over 100.")
+        if not 1e-4 <= surface.level <= 5:
+            raise InputError(f"The median volatility is {surface.level:g}. Write 20% as 0.2.")
         check_scale(surface.t, surface.k)
         return surface
 
@@ -46,6 +46,12 @@ class Surface:
     @property
     def level(self) -> float:
         return float(np.median(self.vol))
+
+    def by_expiry(self) -> dict[float, Integers]:
+        """The rows of each."""
+        order = self.t.argsort(kind="stable")
+        years, firsts = np.unique(self.t[order], return_index=True)
+        return dict(zip(years.tolist(), np.split(order, firsts[1:]), strict=True))
 
     def rmse(self, vols: Doubles) -> float:
         return float(np.sqrt(np.mean((vols - self.vol) ** 2)))
