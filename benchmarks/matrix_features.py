@@ -214,7 +214,7 @@ class Trades(Learning):
 class Singles(Learning):
     """Learn so many trades, each in a call, message or request of its own."""
 
-    sizes = 100, 1_000, 10_000
+    sizes = 50, 500, 5_000
     write = Reading.write
     cli_run = cli_backtest = None
     python = OneAtATime.python_by_tick
@@ -308,12 +308,23 @@ class Table(Feature):
 class Implied(Feature):
     """Invert so many American prices."""
 
-    sizes = 100, 10_000, 100_000
+    sizes = 100, 2_000, 20_000
+    peer_sizes = 2
 
     def python(self, size):
+        prices, signs, strikes, days = self.quotes(size)
+        return partial(tw.implied_vol, prices, signs, strikes, days / 365, 100, RATE, 0.01, True)
+
+    def peer_quantlib(self, size):
+        from market import quantlib_implied
+
+        return partial(quantlib_implied, *self.quotes(size), RATE, 0.01)
+
+    def quotes(self, size):
         draw = partial(np.random.default_rng(7).uniform, size=size)
-        terms = np.sign(draw(-1, 1)), draw(80, 120), draw(0.05, 2), 100, RATE, 0.01, True
-        return partial(tw.implied_vol, value_at(draw(0.1, 0.6), *terms), *terms)
+        signs, strikes, days = np.sign(draw(-1, 1)), draw(90, 110), draw(30, 730).astype(int)
+        prices = value_at(draw(0.25, 0.6), signs, strikes, days / 365, 100, RATE, 0.01, True)
+        return prices, signs.astype(int), strikes, days
 
 
 class Compare(Feature):

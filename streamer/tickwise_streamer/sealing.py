@@ -11,9 +11,13 @@ from llvmlite.binding import Linkage
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+# numba compiles helpers such as ``x**2`` once, with fast math or without as their first caller was.
+_HELPERS: dict[bool, dict[Any, Any]] = {True: {}, False: {}}
+
 
 class SealingCompiler(Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
+        self.state.targetctx.cached_internal_func = _HELPERS[bool(self.state.flags.fastmath)]
         self.state.library = _SealedLibrary(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         return super().compile_extra(function)

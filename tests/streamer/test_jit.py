@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tickwise_learner.mixture import log_density, tail
-from tickwise_streamer.jit import kernel
+from tickwise_streamer.jit import exact_kernel, kernel
 
 KERNEL = "from tickwise_streamer.jit import kernel\n@kernel\ndef {}():\n    return {}\n"
 BY_NAME = "from tickwise_toy.callee import inner\n" + KERNEL.format("outer", "inner()")
@@ -63,3 +63,20 @@ def test_a_kernel_shares_no_code_with_what_was_compiled_before_it(tmp_path, monk
     [code] = both.inspect_llvm().values()
     assert "define internal" in code
     assert "define linkonce_odr" not in code
+
+
+def test_fast_math_does_not_depend_on_which_kernel_was_compiled_first(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+
+    @exact_kernel
+    def exact(x):
+        return x**2
+
+    @kernel
+    def fast(x):
+        return x**2
+
+    assert exact(3.0) == fast(3.0)
+    [exact_code], [fast_code] = (each.inspect_llvm().values() for each in (exact, fast))
+    assert "fmul reassoc" not in exact_code
+    assert "fmul reassoc" in fast_code

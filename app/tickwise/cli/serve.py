@@ -24,9 +24,9 @@ def command(http: Given, bus: Given, store: Given) -> None:
 
     start_log()
     board, metrics = Board(), Metrics(["server"])
+    roles = Roles(settings, storing, metrics, stop)
     with (
         kafka_api(board, metrics, settings, storing) as api,
         listening("serve", http, metrics, api),
     ):
-        roles = Roles(settings, storing, metrics, stop)
         roles.serve(lambda opened, _: BoardReader(board, opened, metrics), None)

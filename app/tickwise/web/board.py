@@ -3,19 +3,19 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 
+from tickwise.service.decoding import decode_status, readable
 from tickwise.service.observer import Observer
 from tickwise.service.pricing_terms import PricingTerms
 from tickwise.service.quotes import LatestQuotes
 from tickwise.service.subscription import rank_of
 from tickwise.service.topics import ESTIMATES, FORECASTS, STATUSES
 from tickwise.web.fan import Fan
-from tickwise_infra.bus import Bus, Message
+from tickwise_infra.bus import Bus
 from tickwise_infra.http.broadcast import Broadcast
 from tickwise_infra.http.endpoints import Refusal
 from tickwise_learner.forecast import Forecast
@@ -24,7 +24,6 @@ from tickwise_learner.status import Status
 from tickwise_pricer.estimates import Chain, decode, encode
 from tickwise_pricer.service import SymbolPricer
 from tickwise_streamer.clock import MINUTE
-from tickwise_streamer.errors import InputError
 from tickwise_streamer.ticks import Ticks
 
 TRAIL_POINTS = 240
@@ -102,11 +101,10 @@ class Board:
         with self.lock:
             self._listing(ticks.symbol).unpublished.extend(zip(times, prices, strict=True))
 
-    def take_forecast(self, message: Message) -> None:
-        self._listing(message.key).packed = message.value
+    def take_forecast(self, symbol: str, packed: bytes) -> None:
+        self._listing(symbol).packed = packed
 
-    def take_status(self, message: Message) -> None:
-        status = msgspec.json.decode(message.value, type=Status)
+    def take_status(self, status: Status) -> None:
         listing = self._listing(status.symbol)
         if not listing.status or listing.status.revision < status.revision:
             listing.status = status
@@ -114,11 +112,10 @@ class Board:
                 listing.extend_trail(status)
             self.events.publish("status", status.symbol, msgspec.json.encode(status))
 
-    def take_chain(self, message: Message) -> None:
-        chain = decode(message.value)
+    def take_chain(self, chain: Chain, arrival: int) -> None:
         listing = self._listing(chain.symbol)
         if not listing.chain or rank_of(listing.chain) < rank_of(chain):
-            listing.chain, listing.priced_at = chain, message.arrival
+            listing.chain, listing.priced_at = chain, arrival
             self.events.publish("chain", chain.symbol, encode(chain))
 
     def _listing(self, symbol: str) -> Listing:
@@ -136,20 +133,17 @@ class BoardReader:
             reader.seek(bus.layout(topic).starts)
 
     def step(self, timeout: float) -> None:
-        self._read(ESTIMATES, self._board.take_chain, timeout)
-        self._read(FORECASTS, self._board.take_forecast, 0)
-        self._read(STATUSES, self._board.take_status, 0)
-        with self._board.lock:
-            self._board.terms.read()
-        self._board.quotes.read()
-        self._observer.stepped("server", sum(each.lag() for each in self._readers.values()))
+        board, readers, observer = self._board, self._readers, self._observer
+        for message, chain in readable(readers[ESTIMATES].poll(timeout), decode, observer):
+            board.take_chain(chain, message.arrival)
+        for message in readers[FORECASTS].poll(0):
+            board.take_forecast(message.key, message.value)
+        for _, status in readable(readers[STATUSES].poll(0), decode_status, observer):
+            board.take_status(status)
+        with board.lock:
+            board.terms.read()
+        board.quotes.read()
+        observer.stepped("server", sum(each.lag() for each in readers.values()))
 
     def finish(self) -> None:
         """It has sent nothing."""
-
-    def _read(self, topic: str, take: Callable[[Message], None], timeout: float) -> None:
-        for message in self._readers[topic].poll(timeout):
-            try:
-                take(message)
-            except (InputError, msgspec.DecodeError) as error:
-                self._observer.warning(f"Ignoring a message on {topic}: {error}")

@@ -22,7 +22,7 @@ from tickwise_streamer.tables import write_csv
 def history(board: Board, settings: StoreSettings, query: Past) -> Response:
     wanted = stored.Selection.between(query.symbol, query.since, query.until)
     if settings.store and settings.run:
-        with closing(open_store(settings.store)) as store:
+        with closing(open_store(settings.store, create=False)) as store:
             frames = getattr(stored, query.table)(Archive(store, settings.run, settings), wanted)
             frame = _first_rows(frames, query.limit)
     else:
