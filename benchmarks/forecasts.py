@@ -70,15 +70,13 @@ def horizon_losses(returns, forecasts):
     sums, squares = (np.cumsum(np.append(0, values)) for values in (returns, returns**2))
     for column, days in enumerate(HORIZONS):
         starts = origins[origins + days <= len(returns)]
-        ratio = (squares[starts + days] - squares[starts]) / forecasts.variance[
-            : len(starts), column
-        ]
+        realised = squares[starts + days] - squares[starts]
+        ratio = realised / forecasts.variance[: len(starts), column]
         losses.append(np.mean(ratio - np.log(ratio) - 1))
     for column, days in enumerate(QUANTILE_HORIZONS):
         starts = origins[origins + days <= len(returns)]
-        miss = (sums[starts + days] - sums[starts])[:, None] - forecasts.quantile[
-            : len(starts), column
-        ]
+        realised = sums[starts + days] - sums[starts]
+        miss = realised[:, None] - forecasts.quantile[: len(starts), column]
         losses.extend(np.mean(miss * (LEVELS - (miss < 0).astype(float)), axis=0))
     return losses
 

@@ -15,13 +15,13 @@ import polars as pl
 from arch import arch_model
 from scipy import stats
 
+import daily_series
 import tickwise as tw
 from tickwise_learner.ensemble import Ensemble
-from tickwise_learner.scale import Scale
 from tickwise_streamer.clock import MINUTE
 from tickwise_streamer.sources import read_ticks
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "ticks"
+DATA = daily_series.DATA / "ticks"
 FILES = {
     "binance_spot-PEPEUSDT-aggTrades-2024-10-27.zip": {},
     "bitstamp_BTCUSD_trades.csv": {},
@@ -140,12 +140,14 @@ def timed(function, *arguments):
     return time.process_time() - start
 
 
-def overhead():
-    prices = 100 * np.exp(np.cumsum(np.random.default_rng(0).normal(0, 0.0126, 5000)))
+def minute():
+    [ticks] = read_ticks("sim:gbm?every=minute&ticks=12000")
     ensemble = Ensemble()
-    whole = timed(lambda: [ensemble.learn(price) for price in prices.tolist()])
-    kernel = timed(Scale(ensemble.settings, [0, 0]).learn, np.diff(np.log(prices)))
-    print(f"Ensemble.learn adds {(whole - kernel) / len(prices) * 1e6:.1f} µs to a step")
+    ensemble.learn_ticks(ticks[:2000])
+    returns = np.diff(np.log(ticks.price[1999:]))
+    kernel = timed(ensemble.steps.fine.copy().learn, returns, np.nan, 1e-6) / len(returns)
+    whole = timed(ensemble.learn_ticks, ticks[2000:]) / len(returns)
+    print(f"A minute that closes: {whole * 1e6:.0f} µs, of which the kernel {kernel * 1e6:.0f}")
 
 
 def burst():
@@ -185,7 +187,7 @@ def main(seeds=8):
         replay(rows, gap)
     accuracy(seeds)
     forecasts()
-    overhead()
+    minute()
     burst()
 
 

@@ -19,7 +19,7 @@ from tickwise_streamer.errors import InputError
 
 LONGEST_YEARS = 100
 
-_PULSE_STEPS = 0.25
+_PULSE_STEPS = 0.25  # In which the pulse fades by a factor of e.
 
 
 class Forecast(msgspec.Struct, frozen=True):

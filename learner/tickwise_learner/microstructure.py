@@ -9,6 +9,7 @@ from tickwise_learner.day_profile import GAP
 _MEMORY = 3000
 _LEAST_SQUARE = 1e-18  # Or the first move of a price that began flat would have no density.
 _LARGEST_VARIATION = 8.0  # Over the forecast and the squared return: more is a spike that reverted.
+_SQUARE_SHARE, _VARIATION_SHARE = 0.3, 0.7  # Of a step's measured variance.
 _FREEDOM = 4.0  # Steps are weighted as in a Student-t fit, so that jumps do not decide.
 
 
@@ -29,6 +30,7 @@ class Microstructure(msgspec.Struct):
     variations: float = 0.0
 
     def discount(self, minutes: int) -> float:
+        """The share of their usual variance that so many minutes with no tick have."""
         return float(minutes**-self.patience) if minutes < GAP else 1.0
 
     def square(self, surprise: float, variation: float, variance: float) -> float:
@@ -36,7 +38,8 @@ class Microstructure(msgspec.Struct):
         if not self.variations:
             return max(surprise**2, _LEAST_SQUARE)
         variation = self._bounded(variation, surprise, variance)
-        return 0.3 * surprise**2 + 0.7 * variation * self.squares / self.variations
+        from_ticks = _VARIATION_SHARE * variation * self.squares / self.variations
+        return _SQUARE_SHARE * surprise**2 + from_ticks
 
     def learn(
         self, minutes: int, move: float, pull: float, variation: float, variance: float

@@ -8,6 +8,7 @@ from tickwise_streamer.clock import DAY, YEAR
 
 _SMALLEST = 2e-4  # Smaller differences wait until they add up.
 _WINDOW = 350 * DAY  # Four quarterly dividends and never five, though their dates wander.
+_STOPPED = 400 * DAY  # Even a yearly dividend would have come by then.
 
 
 class Payouts(msgspec.Struct):
@@ -29,7 +30,7 @@ class Payouts(msgspec.Struct):
 
     def implied_yield(self, now: int) -> float:
         """The year of payouts up to the latest one, unless they have stopped."""
-        if self.start is None or not self.rises or now - self.rises[-1][0] > 400 * DAY:
+        if self.start is None or not self.rises or now - self.rises[-1][0] > _STOPPED:
             return 0.0
         paid = math.fsum(rise for _, rise in self.rises)
         years = min(max((now - self.start) / YEAR, 0.25), 1.0)

@@ -15,7 +15,7 @@ from tickwise_learner.feedback import PITS, RECENT, WINDOW, ks_statistic, ks_thr
 from tickwise_learner.learning import PROGRESS, SCORE_COLUMNS, Learning
 from tickwise_learner.mixture import Doubles
 from tickwise_learner.network import Shape
-from tickwise_learner.pace import TRADING_DAYS
+from tickwise_learner.pace import SESSIONS_A_YEAR
 from tickwise_learner.rebuilding import first_state, rebuilt, used_width, with_room
 from tickwise_learner.search import search_for
 from tickwise_learner.settings import LearnerSettings
@@ -80,7 +80,7 @@ class Scale:
 
     def pace(self, steps_per_year: float) -> None:
         """Say how long a step is. Those shorter than a day keep the daily constants per step."""
-        step_days = max(1.0, TRADING_DAYS / steps_per_year)
+        step_days = max(1.0, SESSIONS_A_YEAR / steps_per_year)
         if step_days != self._step_days:
             self._step_days, self._liveliness = step_days, None
             # The best rate of a noisy average grows with the root of its step.

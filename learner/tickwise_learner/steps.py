@@ -10,7 +10,7 @@ import numpy as np
 from tickwise_learner.day_profile import guess_hours
 from tickwise_learner.intraday import LARGEST_SURPRISE, LEAST_SHARE, Day, Intraday
 from tickwise_learner.microstructure import Microstructure
-from tickwise_learner.pace import ALL_DAYS, Pace
+from tickwise_learner.pace import DAYS_A_YEAR, Pace
 from tickwise_learner.rebuilding import check_size
 from tickwise_learner.scale import Scale, ScaleState
 from tickwise_learner.settings import MOST_COMPONENTS, LearnerSettings
@@ -50,6 +50,7 @@ class Mark(NamedTuple):
     level: float
     variation: float = 0.0
     pull: float = 0.0
+    """With the two before it, as ``screening.TICK`` has them."""
 
 
 class _Step(NamedTuple):
@@ -197,6 +198,7 @@ class Steps:
         state.start, state.waiting = mark, None
         move = mark.level - start.level
         if self.settings.arithmetic and move and not state.unit:
+            # So that changes are about the size of log returns, even from a price near zero.
             state.unit = max(abs(start.price), 100 * abs(move))
         return start, move / self.unit
 
@@ -234,7 +236,8 @@ class Steps:
         start, move = self._advance(mark)
         state = self.state
         if not state.intraday or not self.fine:
-            guess = clock.EVERY_DAY if state.pace.inferred == ALL_DAYS else guess_hours(self.symbol)
+            never_shuts = state.pace.inferred == DAYS_A_YEAR
+            guess = clock.EVERY_DAY if never_shuts else guess_hours(self.symbol)
             hours = self.settings.calendar or guess
             state.intraday = Intraday.create(self.settings.calendar, hours, start.time)
             self.fine = Scale(_for_minutes(self.settings), [self.settings.seed, 1])
@@ -243,7 +246,7 @@ class Steps:
             self._close_day(intraday, intraday.close)
         mass = intraday.step(mark.time, move)
         if intraday.weekends and len(state.pace.closes) < 7:
-            state.pace.inferred = ALL_DAYS
+            state.pace.inferred = DAYS_A_YEAR
         micro, unit = state.microstructure, self.unit
         minutes = mark.time // MINUTE - start.time // MINUTE
         pull, variation = start.pull / unit, (mark.variation - start.variation) / unit**2

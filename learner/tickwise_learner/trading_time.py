@@ -5,11 +5,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tickwise_learner import day_profile
-from tickwise_learner.pace import ALL_DAYS, WEEKDAYS
+from tickwise_learner.pace import DAYS_A_YEAR, WEEKDAYS_A_YEAR
 from tickwise_streamer import clock
 from tickwise_streamer.clock import DAY, YEAR
 
-_SESSIONS_A_YEAR = {clock.EVERY_DAY: ALL_DAYS, clock.WEEKDAYS: WEEKDAYS}
+_PACES = {clock.EVERY_DAY: DAYS_A_YEAR, clock.WEEKDAYS: WEEKDAYS_A_YEAR}
+_MORE_THAN_WEEKDAYS = 300  # Steps a year.
 
 
 class TradingTime(msgspec.Struct, frozen=True):
@@ -41,13 +42,13 @@ class TradingTime(msgspec.Struct, frozen=True):
             return np.asarray(before[day] + np.interp(phase, edges, shares))
 
         sessions = position(moments) - position(now)
-        return sessions / _SESSIONS_A_YEAR.get(market, self.steps_per_year)
+        return sessions / _PACES.get(market, self.steps_per_year)
 
     def market(self) -> str:
         """The calendar given; or else New York's, unless the stream has traded on its holidays."""
         if self.calendar:
             return self.calendar
-        if self.steps_per_year > 300:
+        if self.steps_per_year > _MORE_THAN_WEEKDAYS:
             return clock.EVERY_DAY
         first = int(self.closes[0]) // DAY - 2
         count = int(self.closes[-1]) // DAY + 3 - first

@@ -1,5 +1,7 @@
 """Snapshots and forecasts that this version did not write never reach a kernel."""
 
+import zlib
+
 import msgspec
 import numpy as np
 import pytest
@@ -8,8 +10,14 @@ from hypothesis import strategies as st
 
 from tickwise_learner import packing
 from tickwise_learner.ensemble import Ensemble, Snapshot
+from tickwise_learner.feedback import PITS, WINDOW
 from tickwise_learner.forecast import Forecast
+from tickwise_learner.learning import PROGRESS
+from tickwise_learner.network import Shape
 from tickwise_learner.packing import pack, unpack
+from tickwise_learner.steps import Mark
+from tickwise_learner.volatility import FILTER
+from tickwise_streamer import screening
 from tickwise_streamer.errors import InputError
 from tickwise_streamer.sources import read_ticks
 
@@ -70,3 +78,20 @@ def test_another_format_is_named(monkeypatch, step, age):
         patch.setattr(packing, "FORMAT", packing.FORMAT + step)
         data = Ensemble().snapshot()
     assert f"needs {age} Tickwise" in refusal(data, Snapshot)
+
+
+def outline(value):
+    """The names of the fields, and each array's type and number of dimensions."""
+    if isinstance(value, dict):
+        # A new setting has a default, and so needs no new format.
+        return {name: outline(each) for name, each in value.items() if name != "settings"}
+    if isinstance(value, list) and value and isinstance(value[-1], bytes):
+        return value[0], len(value[1])
+    return None
+
+
+def test_the_layout_does_not_change_without_the_format(packed):
+    records = [FILTER, PROGRESS, WINDOW, PITS, screening.STATE, screening.HELD]
+    layout = [outline(msgspec.msgpack.decode(data[:-4])[1]) for data in packed.values()]
+    layout += [record.descr for record in records] + [Shape._fields, Mark._fields]
+    assert (packing.FORMAT, zlib.crc32(repr(layout).encode())) == (1, 3055379535)
