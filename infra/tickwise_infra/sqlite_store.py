@@ -25,7 +25,7 @@ _SCHEMA = f"""
     COMMIT;
 """
 _INSERT = "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, ?)"
-_SELECT = "SELECT key, version, time, data FROM records WHERE shelf = ?"
+_SELECT = "SELECT key, version, time, ifnull(CAST(data AS BLOB), x'') FROM records WHERE shelf = ?"
 _PAGE = 64
 _WAIT_SECONDS = 60
 

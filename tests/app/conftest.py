@@ -1,6 +1,13 @@
+import os
+import signal
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
+
+from services import environment
+from tickwise.cli.main import main
 
 
 @pytest.fixture
@@ -11,3 +18,22 @@ def history(tmp_path):
     path = tmp_path / "closes.csv"
     pl.DataFrame({"date": days, "close": 100 * np.exp(logs - logs[-1])}).write_csv(path)
     return path
+
+
+@pytest.fixture
+def cli(monkeypatch, capfd, tmp_path):
+    """Runs a command in this process, which saves its start-up."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    for name in os.environ.keys() - environment().keys():
+        monkeypatch.delenv(name)
+
+    def run(*arguments, check=True):
+        monkeypatch.setattr(sys, "argv", ["tickwise", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capfd.readouterr()
+        assert bool(ended.value.code) != check, err
+        return out if check else err
+
+    return run

@@ -7,8 +7,12 @@ import weakref
 from datetime import date
 
 import msgspec
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from tickwise.service.newest import Newest
 from tickwise.service.observer import Observer
 from tickwise.service.outages import Outages
 from tickwise.service.pricing_terms import PricingTerms
@@ -19,6 +23,19 @@ from tickwise_infra.memory_bus import MemoryBus
 from tickwise_learner.ensemble import Ensemble
 from tickwise_pricer.contracts import Contract
 from tickwise_streamer.clock import DAY
+from tickwise_streamer.ticks import Ticks
+
+
+@given(st.lists(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 3)), min_size=1)))
+def test_a_tick_is_new_if_it_is_after_all_before_it(batches):
+    newest, seen = Newest(), []
+    for batch in batches:
+        time, rank = np.array(batch).T
+        new = newest.advance(Ticks("A", time, rank, np.arange(len(batch))))
+        earlier = [[*seen, *batch[:row]] for row in range(len(batch))]
+        expected = [row for row, tick in enumerate(batch) if all(tick > x for x in earlier[row])]
+        assert new.price.tolist() == expected
+        seen += batch
 
 
 def test_a_failed_attempt_is_freed_without_the_collector():

@@ -21,26 +21,6 @@ from services import (
     wait_for,
     write_ticks,
 )
-from tickwise.cli.main import main
-
-
-@pytest.fixture
-def cli(monkeypatch, capfd, tmp_path):
-    """Runs a command in this process, which saves its start-up."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    for name in os.environ.keys() - environment().keys():
-        monkeypatch.delenv(name)
-
-    def run(*arguments, check=True):
-        monkeypatch.setattr(sys, "argv", ["tickwise", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        out, err = capfd.readouterr()
-        assert bool(ended.value.code) != check, err
-        return out if check else err
-
-    return run
 
 
 @pytest.fixture
@@ -163,12 +143,19 @@ def test_too_short_a_source_tells_what_was_set_aside(cli, tmp_path, days):
     assert "A: ticks set aside or adjusted: 1 " in last
 
 
-def test_history_is_queried_and_exported(cli, tmp_path, days, file):
+def test_history_is_queried_and_exported(cli, monkeypatch, tmp_path, days, file):
     store = ["--store", "run.db"]
     for end in (300, 400, 500, 700):
         write_ticks(file, days[:end])
         last = cli("run", file, "--json", *store, "--keep-snapshots", 3, *QUICK_PRICES)
     assert len(table(cli("history", "prices", *store))) == 1400
+    for query in ("prices", "snapshots", "estimates", "settings", "runs"):
+        whole = cli("history", query, *store)
+        with monkeypatch.context() as patch:
+            patch.setattr("tickwise.service.history._FRAME_BYTES", 0)
+            assert cli("history", query, *store) == whole
+            cli("history", query, *store, "--out", "table.parquet")
+        assert len(pl.read_parquet("table.parquet")) == len(table(whole))
     one_day = ["--symbol", "B", "--since", "1950-01-03", "--until", "1950-01-03"]
     [row] = table(cli("history", "prices", *store, *one_day))
     assert float(row["price"]) == float(days[2].split(",")[-1])

@@ -1,6 +1,8 @@
 """One contract, on SQLite and on MongoDB."""
 
 import sqlite3
+import subprocess
+import sys
 import time
 import uuid
 from contextlib import closing
@@ -82,14 +84,28 @@ def test_one_append_may_be_larger_than_a_mongodb_message(store):
     assert list(store.read("table")) == large
 
 
-def test_a_newer_store_is_refused(store, address):
-    if address.startswith("mongodb"):
-        store.advance("format", Record("tickwise", FORMAT + 1, 0, b""))
-    else:
-        with closing(sqlite3.connect(address)) as database:
-            database.execute(f"PRAGMA user_version = {FORMAT + 1}")
+@pytest.mark.parametrize("journal", ["DELETE", "WAL"])
+@pytest.mark.parametrize("change", ["CREATE TABLE later (x)", "DROP TABLE records"])
+@pytest.mark.parametrize("ending", ["database.close()", "os._exit(0)"])
+def test_a_newer_file_is_left_alone_however_it_was_left(tmp_path, journal, change, ending):
+    path = tmp_path / "store.db"
+    open_store(str(path)).close()
+    sql = f"PRAGMA journal_mode = {journal}; PRAGMA user_version = {FORMAT + 1}; {change}"
+    script = (
+        f"import os, sqlite3; database = sqlite3.connect('{path}'); database.executescript('{sql}')"
+    )
+    subprocess.run([sys.executable, "-c", f"{script}; {ending}"], check=True)
+
+    def files():  # But for the index of the log, which every reader writes anew.
+        return {
+            each.name: each.name.endswith("-shm") or each.read_bytes()
+            for each in tmp_path.iterdir()
+        }
+
+    before = files()
     with pytest.raises(InfraError, match="newer Tickwise"):
-        open_store(address)
+        open_store(str(path))
+    assert files() == before
 
 
 def test_other_files_are_refused_and_left_alone(tmp_path):

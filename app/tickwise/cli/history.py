@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -59,10 +60,11 @@ def _add_query(name: str, text: str) -> None:
         symbol: str | None, since: str | None, until: str | None, out: Path | None, store: Given
     ) -> None:
         from tickwise.service import history
+        from tickwise.service.runs import find_run
 
         wanted = history.Selection.between(symbol, since, until)
         with _opened(store, out) as opened:
-            archive = history.find_run(opened, StoreSettings(**store))
+            archive = find_run(opened, StoreSettings(**store))
             _write(getattr(history, name)(archive, wanted), out)
 
 
@@ -70,11 +72,11 @@ def _add_switch(name: str, text: str, paused: bool) -> None:
     @command.command(name, help=text)
     @with_settings(store=StoreAddress)
     def switch(store: Given) -> None:
-        from tickwise.service import history
+        from tickwise.service.runs import find_run, set_paused
 
         with _opened(store) as opened:
-            archive = history.find_run(opened, StoreSettings(**store))
-            history.set_paused(archive, paused)
+            archive = find_run(opened, StoreSettings(**store))
+            set_paused(archive, paused)
         click.echo(f"The run {archive.name} is {name}d.")
 
 
@@ -92,13 +94,14 @@ _add_switch("resume", "Let a paused run go on.", paused=False)
 @with_settings(store=StoreAddress)
 def fork(name: str, symbol: str | None, at: str | None, new_seed: int | None, store: Given) -> None:
     """Begin the run NAME from kept snapshots. Go on with it by giving --run NAME."""
-    from tickwise.service import history
+    from tickwise.service.history import Selection
+    from tickwise.service.runs import find_run, fork
     from tickwise_streamer.clock import iso
 
-    wanted = history.Selection.between(symbol, None, at)
+    until = Selection.between(symbol, None, at).until
     with _opened(store) as opened:
-        archive = history.find_run(opened, StoreSettings(**store))
-        for forked, time in history.fork(archive, name, wanted, new_seed).items():
+        archive = find_run(opened, StoreSettings(**store))
+        for forked, time in fork(archive, name, symbol, until, new_seed).items():
             click.echo(f"The run {name} has {forked} as of {iso(time)}.")
 
 
@@ -110,7 +113,7 @@ def _opened(store: Given, out: Path | None = None) -> closing[Store]:
 
 
 def _write(frames: "Iterator[pl.DataFrame]", out: Path | None) -> None:
-    import polars as pl
+    from polars.io.plugins import register_io_source
 
     from tickwise_streamer.tables import write_csv
 
@@ -118,7 +121,7 @@ def _write(frames: "Iterator[pl.DataFrame]", out: Path | None) -> None:
     if first is None:
         raise InputError("Nothing that is stored matches.")
     if out and out.suffix.lower() == ".parquet":
-        pl.concat([first, *frames], how="vertical_relaxed").write_parquet(out)
+        register_io_source(lambda *_: chain([first], frames), schema=first.schema).sink_parquet(out)
         return
     with click.open_file(out or "-", "wb") as file:
         write_csv(first, file)

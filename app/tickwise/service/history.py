@@ -1,28 +1,28 @@
-"""Reads what a run has stored, and forks it."""
+"""What a run has stored, as frames. Those of one query all have the same columns and types."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
+from itertools import groupby
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
-from tickwise.service.archive import FORKED, RUNS, Archive, Run
+from tickwise.service.archive import RUNS, Archive, Run
 from tickwise.service.changes import Change, decode_change
 from tickwise.service.newest import Newest
-from tickwise.service.records import content_of, ensemble_in, snapshot_record
-from tickwise.service.settings import CLUSTER_RUN, StoreSettings, check_run_name
+from tickwise.service.records import content_of, ensemble_in
 from tickwise_infra.store import EARLIEST, LATEST, Record, Store
 from tickwise_learner.packing import unpack
-from tickwise_learner.settings import changed
 from tickwise_pricer.estimates import Chain
 from tickwise_streamer.clock import to_time
-from tickwise_streamer.errors import InputError
 from tickwise_streamer.ticks import Ticks
 
 _TIME = pl.Datetime("ns", "UTC")
+_FRAME_BYTES = 300_000
 
 
 @dataclass(frozen=True)
@@ -45,30 +45,26 @@ class Selection:
 
 
 def runs(store: Store) -> Iterator[pl.DataFrame]:
-    for record in store.read(RUNS):
-        run = unpack(record.data, Run)
-        row = {"run": record.key, "time": record.time, "paused": run.paused, "parent": run.parent}
-        yield timed_frame([row])
-
-
-def find_run(store: Store, settings: StoreSettings) -> Archive:
-    """The run that is named, or else the only one, or else the cluster's."""
-    names = [name for name, _ in store.times(RUNS)]
-    name = settings.run or (names[0] if len(names) == 1 else CLUSTER_RUN)
-    if name not in names:
-        cure = f"Choose with --run from {', '.join(names)}." if names else "It is empty."
-        raise InputError(f"The store has no run named {name}. {cure}")
-    return Archive(store, name, settings)
+    found = ((record, unpack(record.data, Run)) for record in store.read(RUNS))
+    yield from _frames(
+        [
+            {"run": at.key, "time": at.time, "paused": run.paused, "parent": run.parent}
+            for at, run in found
+        ]
+    )
 
 
 def prices(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
     """Ticks as they were received, without repeats and late ones."""
-    newest = Newest()
-    for record in archive.store.read(archive.prices, wanted.symbol, wanted.since):
-        ticks = newest.advance(content_of(record, Ticks))
-        ticks = ticks[(wanted.since <= ticks.time) & (ticks.time <= wanted.until)]
-        if len(ticks):
-            yield timed_frame({"time": ticks.time, "symbol": record.key, "price": ticks.price})
+    newest, records = Newest(), archive.store.read(archive.prices, wanted.symbol, wanted.since)
+    for symbol, own in groupby(records, lambda record: record.key):
+        for group in _grouped(own):
+            batches = [content_of(record, Ticks) for record in group]
+            columns = zip(*((each.time, each.rank, each.price) for each in batches), strict=True)
+            ticks = newest.advance(Ticks(symbol, *map(np.concatenate, columns)))
+            ticks = ticks[(wanted.since <= ticks.time) & (ticks.time <= wanted.until)]
+            if len(ticks):
+                yield timed_frame({"time": ticks.time, "symbol": symbol, "price": ticks.price})
 
 
 def snapshots(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
@@ -80,66 +76,56 @@ def snapshots(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
 
 
 def estimates(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
-    for record in _select(archive, archive.estimates, wanted):
-        yield from chain_frames(content_of(record, Chain))
+    for group in _grouped(_select(archive, archive.estimates, wanted)):
+        yield from chain_frames(*(content_of(record, Chain) for record in group))
 
 
-def chain_frames(chain: Chain) -> Iterator[pl.DataFrame]:
-    if rows := chain.rows():
-        yield timed_frame([row | {"time": chain.time} for row in rows]).drop("boundary")
+def chain_frames(*chains: Chain) -> Iterator[pl.DataFrame]:
+    """One frame, unless they have no estimates. Its types do not depend on what is missing."""
+    if rows := [row for chain in chains for row in chain.rows()]:
+        columns: dict[str, Any] = dict(
+            zip(rows[0], zip(*map(dict.values, rows), strict=True), strict=True)
+        )
+        columns["time"] = [chain.time for chain in chains for _ in chain.estimates]
+        del columns["boundary"]
+        yield timed_frame(columns).cast({"expiry": pl.String}).cast({pl.Null: pl.Float64})
 
 
 def settings(archive: Archive, wanted: Selection) -> Iterator[pl.DataFrame]:
     """The settings that the run began with, and each change since."""
-    records = archive.store.read(archive.changes)
-    logged = sorted((each.time, each.key, each.data) for each in records)
     entries = [
         ("learner", Change(id=at, origin="flags", values=asdict(unpack(data, Run).settings)))
         for _, _, at, data in archive.store.read(RUNS, archive.name)
     ]
-    entries += [(role, decode_change(data)) for _, role, data in logged]
-    for role, change in entries:
-        in_time = wanted.since <= change.id <= wanted.until
-        if in_time and (None in (change.symbol, wanted.symbol) or change.symbol == wanted.symbol):
-            head = {"time": change.id, "role": role, "origin": change.origin}
-            for name, value in change.values.items():
-                text = msgspec.json.encode(value).decode()
-                yield timed_frame(
-                    [head | {"symbol": change.symbol, "setting": name, "value": text}]
-                )
+    changes = sorted(archive.store.read(archive.changes), key=lambda record: record.time)
+    entries += [(record.key, decode_change(record.data)) for record in changes]
+    yield from _frames(
+        [
+            {"time": change.id, "role": role, "origin": change.origin, "symbol": change.symbol}
+            | {"setting": name, "value": msgspec.json.encode(value).decode()}
+            for role, change in entries
+            if wanted.since <= change.id <= wanted.until
+            and (None in (change.symbol, wanted.symbol) or change.symbol == wanted.symbol)
+            for name, value in change.values.items()
+        ]
+    )
 
 
-def set_paused(archive: Archive, paused: bool) -> None:
-    stored = _stored(archive)
-    archive.update_run(lambda run: replace(run or stored, paused=paused))
+def _grouped(records: Iterable[Record]) -> Iterator[list[Record]]:
+    """Enough to be worth a frame, and few enough to keep memory small."""
+    group, size = [], 0
+    for record in records:
+        group.append(record)
+        size += len(record.data)
+        if size > _FRAME_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
-def fork(archive: Archive, name: str, wanted: Selection, seed: int | None) -> dict[str, int]:
-    """Begin a run from each symbol's last kept snapshot up to ``wanted.until``; return its time."""
-    check_run_name(name)
-    child = Archive(archive.store, name, archive.settings)
-    if child.run():
-        raise InputError(f"There is already a run named {name}. Choose another name.")
-    kept = archive.store.times(archive.snapshots, [wanted.symbol] if wanted.symbol else None)
-    newest = {symbol: version for (symbol, version), at in kept.items() if at <= wanted.until}
-    if not newest:
-        raise InputError("No kept snapshot matches. List them with: tickwise history snapshots")
-    reseed = {} if seed is None else {"seed": seed}
-    checkpoint = archive.checkpoint(0)
-    defaults = changed(checkpoint.defaults if checkpoint else _stored(archive).settings, reseed)
-    # An earlier fork to this name may have been cut short.
-    archive.store.remove(child.snapshots, archive.store.times(child.snapshots))
-    for record in archive.store.get(archive.snapshots, list(newest.items())):
-        ensemble = ensemble_in(record)
-        if reseed:
-            ensemble.set(**reseed)
-        archive.store.append(child.snapshots, [snapshot_record(ensemble, FORKED)])
-    child.update_run(lambda _: Run(settings=defaults, parent=archive.name))
-    return {symbol: kept[symbol, version] for symbol, version in newest.items()}
-
-
-def _stored(archive: Archive) -> Run:
-    return unpack(next(archive.store.read(RUNS, archive.name)).data, Run)
+def _frames(rows: list[dict[str, Any]]) -> list[pl.DataFrame]:
+    return [timed_frame(rows)] if rows else []
 
 
 def _select(archive: Archive, table: str, wanted: Selection) -> Iterator[Record]:
