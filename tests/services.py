@@ -57,10 +57,15 @@ def environment(**variables):
     return own | {name.upper(): str(value) for name, value in variables.items()}
 
 
-def tickwise(*arguments, check=True, env=None, **options):
+def tickwise(*arguments, check=True, env=None, timeout=150, **options):
     command = [*TICKWISE, *map(str, arguments)]
     result = subprocess.run(
-        command, env=env or environment(), capture_output=True, text=True, timeout=150, **options
+        command,
+        env=env or environment(),
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        **options,
     )
     assert not check or result.returncode == 0, result.stderr
     return result
@@ -137,9 +142,10 @@ class Servers:
 class Cluster:
     """One run, with topics and a database of its own."""
 
-    def __init__(self, servers, folder, partitions=4):
-        self.servers, self.folder, self.run = servers, Path(folder), f"t{uuid.uuid4().hex[:12]}"
-        self.store = f"{servers.mongodb.rpartition('/')[0]}/{self.run}"
+    def __init__(self, servers, folder, partitions=4, run=None, store=None):
+        self.servers, self.folder = servers, Path(folder)
+        self.run = run or f"t{uuid.uuid4().hex[:12]}"
+        self.store = store or f"{servers.mongodb.rpartition('/')[0]}/{self.run}"
         self.settings = BusSettings(run=self.run, kafka=servers.kafka, partitions=partitions)
         self.env = environment(
             tickwise_kafka=servers.kafka,
