@@ -43,6 +43,7 @@ from services import (
     footprint,
     parse_rows,
     store_copies,
+    tickwise,
     wait_for,
     walk_rows,
     write_ticks,
@@ -52,7 +53,7 @@ from tickwise.service.topics import ANSWERS, DEAD_LETTERS, INBOX, TICKS
 from tickwise_learner.ensemble import Ensemble
 
 SYMBOLS, PARTITIONS = 200, 8
-FEED_SECONDS, SYMBOLS_A_FEED, MINUTES_A_TURN = 1, 10, 20
+FEED_SECONDS, SYMBOLS_A_FEED, MINUTES_A_TURN = 1, 5, 20
 TURN_SECONDS = FEED_SECONDS * SYMBOLS // SYMBOLS_A_FEED
 FAULT_SECONDS, RECOVERY_SECONDS = 60, 120
 WARM_DAYS, WARM_MINUTES = 4000, 2880
@@ -198,9 +199,10 @@ def soak(cluster, minutes, seed):
     contracts, reference = cluster.folder / "contracts.csv", cluster.folder / "embedded.db"
     contracts.write_text("right,strike,years\nput,100,0.05\ncall,100,0.05\n")
     pricing = ["--rate", 0.04, "--tolerance", 1, "--threads", 1, "--contracts", contracts]
+    tickwise("run", "sim:gbm?ticks=100", *pricing, timeout=900)  # Compiles for the roles.
     flags = {
         "learner": ["--port", 0, "--max-symbols", SYMBOLS],
-        "pricer": ["--port", 0, "--period", TURN_SECONDS // 2, *pricing],
+        "pricer": ["--port", 0, "--period", 10, *pricing],
     }
     subscriber_log = cluster.folder / "subscriber.log"
     logging.getLogger("tickwise").addHandler(logging.FileHandler(subscriber_log))

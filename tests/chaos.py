@@ -110,7 +110,7 @@ class Chaos:
 def feeding(cluster, rows, sent, seconds):
     """Pipe ``rows`` to a streamer, one each ``seconds``, after those in ``sent``, which grows."""
     streamer, enough = (
-        cluster.start("streamer", "-", stdin=subprocess.PIPE, text=True),
+        cluster.start("streamer", "-", "--port", 0, stdin=subprocess.PIPE, text=True),
         threading.Event(),
     )
 
@@ -159,7 +159,7 @@ def check_subscriber(ranks, revisions):
 def check_learners(cluster, file, store, flags, revisions):
     """They end as an embedded run on ``file`` and ``store`` does, and have kept every tick."""
     ensembles = cluster.ensembles()
-    tickwise("run", file, "--store", store, *flags, *QUICK_PRICES)
+    tickwise("run", file, "--json", "--store", store, *flags, *QUICK_PRICES, timeout=900)
     learned = {symbol: each.fingerprint() for symbol, each in ensembles.items()}
     assert learned == fingerprints(store, "embedded")
     assert {symbol: each.status().revision for symbol, each in ensembles.items()} == revisions
