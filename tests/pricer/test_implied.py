@@ -65,6 +65,7 @@ def test_american_volatilities_agree_with_quantlib():
         (np.nan, {}, "missing"),
         (12.0, {"right": "straddle"}, "out of range"),
         (12.0, {"strike": -1}, "out of range"),
+        (15.0, {"american": True, "years": 50, "dividend_yield": -0.3}, "out of range"),
         (15.0, {"american": True, "rate": -0.01, "dividend_yield": -0.03}, "two exercise"),
     ],
 )

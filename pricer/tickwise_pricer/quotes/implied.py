@@ -23,7 +23,8 @@ REASONS = (
 )
 _FOUND, _INVALID, _EXPIRED, _TOO_LOW, _NO_TIME_VALUE, _TOO_HIGH, _TWO_BOUNDARIES = range(7)
 _ROUNDING = 4e-16
-_MOST_CARRY = 20  # Rate and yield times years. Beyond it the American's integrals overflow.
+# Rates and yields times years. Beyond these, the American's integrals lose their digits.
+_MOST_CARRY, _LEAST_PAYOUT = 20, -5
 
 
 class Implied(NamedTuple):
@@ -106,7 +107,7 @@ def _value(inputs: Doubles, work: Singles, values: Doubles) -> None:
         if deviation > 0 and not is_early:
             forward = spot / strike * math.exp(interest - payout)
             values[i] = strike * math.exp(-interest) * put_value(forward, deviation)
-        elif deviation > 0 and interest >= 0:
+        elif deviation > 0 and interest >= 0 and payout >= _LEAST_PAYOUT:
             values[i] = strike * american_value(work, spot / strike, interest, payout, deviation)
 
 
@@ -115,10 +116,10 @@ def _invert(inputs: Doubles, work: Singles, vols: Doubles, codes: NDArray[np.uin
     for i in range(len(vols)):
         price, sign, years = inputs[0, i], inputs[1, i], inputs[3, i]
         spot, strike, interest, payout, is_early = _as_put(inputs, i)
-        is_finite = (
-            math.isfinite(price + strike + spot) and abs(interest) + abs(payout) <= _MOST_CARRY
-        )
-        if not (is_finite and strike > 0 and spot > 0 and abs(sign) == 1):
+        is_option = math.isfinite(price + strike + spot) and strike > 0 and spot > 0
+        is_steep = is_early and payout < _LEAST_PAYOUT
+        in_range = abs(interest) + abs(payout) <= _MOST_CARRY and not is_steep
+        if not (is_option and in_range and abs(sign) == 1):
             codes[i] = _INVALID
             continue
         cash, stock = strike * math.exp(-interest), spot * math.exp(-payout)
