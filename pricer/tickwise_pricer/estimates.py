@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from itertools import repeat
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -13,7 +13,6 @@ from tickwise_pricer.contracts import Right, Style
 from tickwise_pricer.premium import MarketFit
 from tickwise_streamer.errors import InputError
 
-FORMAT = 1
 GREEKS = ("delta", "gamma", "vega", "rho", "psi", "theta")
 NINETY_PERCENT = 1.6449
 """The half-width of a band, in standard deviations."""
@@ -80,7 +79,7 @@ def from_columns(columns: Mapping[str, Iterable[Any]]) -> list[Estimate]:
 class Chain(Struct, frozen=True, kw_only=True):
     """A symbol's estimates at one tick, with all that it takes to repeat them."""
 
-    format: int = FORMAT
+    format: Literal[1] = 1
     symbol: str
     time: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
     """Nanoseconds since 1970, UTC."""
@@ -114,22 +113,16 @@ class Chain(Struct, frozen=True, kw_only=True):
         return [head | msgspec.structs.asdict(estimate) | tail for estimate in self.estimates]
 
 
-class _Header(Struct):
-    format: int
-
-
 def encode(chain: Chain) -> bytes:
     return msgspec.json.encode(chain)
 
 
 def decode(data: bytes) -> Chain:
     try:
-        version = msgspec.json.decode(data, type=_Header).format
-        if version > FORMAT:
-            raise ValueError(f"it has format {version}, so it needs a newer Tickwise")
         return msgspec.json.decode(data, type=Chain)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"Cannot read this chain: {error}.") from error
+        cure = " It may need a newer Tickwise." if "$.format" in str(error) else ""
+        raise InputError(f"Cannot read this chain: {error}.{cure}") from error
 
 
 def _iso(time: int) -> str:
