@@ -259,7 +259,7 @@ class Chain(Feature):
 
     def cli(self, size):
         contracts = ["--contracts", self.file(size)]
-        return self.via.command("run", self.history, *contracts, *PRICING, "--json")
+        return self.via.command("run", self.history, *contracts, *PRICING)
 
     def kafka(self, size):
         change, chains = {"contracts": self.contracts(size)}, self.via.priced(self.history)
@@ -485,7 +485,8 @@ class StoredPrices(Feature):
     table = "prices"
 
     def write(self, size):
-        self.via.command("run", TRADES.format(size), "--store", self.store(size), "--json")()
+        source = f"sim:merton?symbols=SIM&every=trade&gap=2&ticks={size}"
+        self.via.command("run", source, "--store", self.store(size))()
 
     def store(self, size):
         return self.file(size).with_suffix(".db")
@@ -515,8 +516,8 @@ class StoredEstimates(StoredPrices):
     table = "estimates"
 
     def write(self, size):
-        source = f"sim:heston?ticks={60 + size // 30}"
-        pricing = ["--price-every", 1, "--tolerance", 1, "--json"]
+        source = f"sim:heston?symbols=SIM&ticks={60 + size // 30}"
+        pricing = ["--price-every", 1, "--tolerance", 1]
         self.via.command("run", source, "--store", self.store(size), *pricing)()
 
 

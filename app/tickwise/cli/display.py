@@ -1,6 +1,5 @@
 """Shows what the loops do: a live table on a terminal, plain tables in a pipe, or JSON lines."""
 
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,7 +29,7 @@ class Display(Observer):
         self.headline = ""
         """Stays above the live table, which would push a notice off the screen."""
         self._log = Console(stderr=True)
-        self._out = Console(width=None if sys.stdout.isatty() else 160)
+        self._out = Console()
         self._in_place = self._out.is_terminal and not as_json
         self._progress = Progress(console=self._log)
         self._statuses: dict[str, Status] = {}
@@ -52,8 +51,8 @@ class Display(Observer):
             if status.counts:
                 self.notice(set_aside(status))
         if self._in_place:
-            chains = [Group("", chain_table(chain)) for chain in self._chains.values()]
-            self._out.print(status_table(self._statuses.values()), *chains)
+            chains = map(chain_table, self._chains.values())
+            self._out.print(status_table(self._statuses.values()), *chains, sep="\n\n")
 
     def notice(self, text: str) -> None:
         console = self._out if self._out.is_terminal and self._log.is_terminal else self._log
@@ -92,7 +91,7 @@ class Display(Observer):
             else:
                 print(lines, end="", flush=True)
         elif not (self._in_place or chain.refreshed):
-            self._out.print(status_table([chain.status]), "", chain_table(chain), "")
+            print(f"{status_table([chain.status])}\n\n{chain_table(chain)}\n", flush=True)
         with self._lock:
             self._statuses.setdefault(chain.symbol, chain.status)
             self._chains[chain.symbol] = chain

@@ -1,10 +1,8 @@
 """Statuses and chains as tables for a terminal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
-from rich import box
-from rich.console import Group
-from rich.table import Table
 from rich.text import Text
 
 from tickwise.cli.outputs import printable
@@ -16,8 +14,8 @@ _GREEKS = ("delta", "gamma", "vega", "theta")
 _WITH_QUOTES = ("implied_vol", "gap", "delta", "vega")
 
 
-def status_table(statuses: Iterable[Status]) -> Table:
-    table = _table("symbol", "spot", "volatility", "K-S/limit", "complexity", "steps/year", "")
+def status_table(statuses: Iterable[Status]) -> Text:
+    rows = []
     for status in statuses:
         cells = [printable(status.symbol), f"{status.spot:.8g}"]
         if status.ready:
@@ -30,21 +28,20 @@ def status_table(statuses: Iterable[Status]) -> Table:
             ]
         else:
             cells += ["warming up", f"{status.steps}/{status.steps_needed}"]
-        table.add_row(*map(Text, cells))
-    return table
+        rows.append(cells)
+    return _table(["symbol", "spot", "volatility", "K-S/limit", "complexity", "steps/year"], rows)
 
 
-def chain_table(chain: Chain, most_rows: int | None = None) -> Group:
+def chain_table(chain: Chain, most_rows: int | None = None) -> Text:
     """The chain or, if it has too many rows, those nearest the money."""
     estimates = chain.estimates
     nearest = sorted(range(len(estimates)), key=lambda row: abs(estimates[row].strike - chain.spot))
     shown = [estimates[row] for row in sorted(nearest[:most_rows])]
     extras = _WITH_QUOTES if chain.market else _GREEKS
-    headings = (name.removeprefix("implied_") for name in extras)
-    table = _table("option", "expiry", "strike", "price", "stderr", "90% band", *headings)
+    headings = ["option", "expiry", "strike", "price", "stderr", "90% band"]
+    headings += [name.removeprefix("implied_") for name in extras]
     digits = 2 if abs(chain.spot) >= 10 else 4 if abs(chain.spot) >= 0.1 else 8
-    for estimate in shown:
-        table.add_row(*_cells(estimate, digits, extras))
+    table = _table(headings, [_cells(estimate, digits, extras) for estimate in shown])
     rate = "a curve" if isinstance(chain.rate, dict) else f"{chain.rate:.2%}"
     title = (
         f"{printable(chain.symbol)} {chain.spot:.8g} at {iso(chain.time)}, "
@@ -56,12 +53,13 @@ def chain_table(chain: Chain, most_rows: int | None = None) -> Group:
         (not estimates, "all have expired"),
         (not all(each.converged for each in estimates), "some short of the tolerance"),
     ]
-    return Group(Text(", ".join([title, *(note for holds, note in notes if holds)]), "bold"), table)
+    title = ", ".join([title, *(note for holds, note in notes if holds)])
+    return Text.assemble((title, "bold"), "\n", table)
 
 
 def _cells(estimate: Estimate, digits: int, extras: tuple[str, ...]) -> list[str]:
     style = "" if estimate.style == "american" else f" {estimate.style[:3]}."
-    has_band = estimate.low is not None
+    has_band = None not in (estimate.low, estimate.high)
     greeks = (getattr(estimate, name) for name in extras)
     return [
         estimate.right + style,
@@ -78,9 +76,11 @@ def _short(number: float) -> str:
     return f"{number:.{3 if abs(number) < 1 else 1 if abs(number) < 1000 else 0}f}"
 
 
-def _table(first: str, *others: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
-    table.add_column(first, overflow="fold")
-    for heading in others:
-        table.add_column(heading, justify="right", overflow="fold")
-    return table
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Text:
+    """Laid out here, because rich's Table takes longer over a chain than its pricing does."""
+    lines = [headings, *rows]
+    first, *widths = (max(map(len, column)) for column in zip_longest(*lines, fillvalue=""))
+    head, *body = (
+        " ".join([cells[0].ljust(first), *map(str.rjust, cells[1:], widths)]) for cells in lines
+    )
+    return Text.assemble((head, "bold"), "\n", "\n".join(["-" * len(head), *body]))
