@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from scipy import optimize, stats
 
-from tickwise_pricer.smile import structure
+from tickwise.studies.surfaces import synthetic
 from tickwise_pricer.smile.primitives import Library
 from tickwise_pricer.smile.search import Search, search
 from tickwise_pricer.smile.settings import SearchSettings
@@ -109,27 +109,6 @@ def refit_time(formula, quotes):
     return (time.thread_time() - started) * 200 if all(fitted) else np.nan
 
 
-def synthetic(library):
-    """Four noisy surfaces of each of 27 structures: a wing, a skew and a term structure."""
-    wings = [
-        (["linear", "hyperbola", "add", "x"], [0.2, 0.12, 0.3, -0.15]),
-        (["linear", "decay", "square", "x"], [-0.12, 0.32, -3]),
-        (["linear", "softplus", "x"], [0.03, 0.18, -7]),
-    ]
-    skews = [(["x"], []), (["arctan", "x"], [3]), (["tanh", "k"], [])]
-    terms = [(["tilt"], [0.1], []), (["grow"], [-0.2], ["root_t"]), (["shift"], [0.015], ["log_t"])]
-    t, x = (a.ravel() for a in np.meshgrid(np.geomspace(0.05, 1.5, 8), np.linspace(-0.6, 0.4, 24)))
-    k, random = x * np.sqrt(t), np.random.default_rng(0)
-    for wing, skew, term, _ in product(wings, skews, terms, range(4)):
-        names = [*term[0], "shift", *wing[0], *skew[0], *term[2]]
-        weights = np.array([*term[1], -0.05, *wing[1], *skew[1]])
-        weights *= random.uniform(0.85, 1.15, len(weights))
-        exact = library.formula(library.tree(names, weights)).vol(t, k)
-        surface = Surface(t, k, exact + random.normal(0, 3e-4, len(t)))
-        example = structure.Example(structure.features(surface), names, weights)
-        yield tuple(names), surface, 1.05 * surface.rmse(exact), [example]
-
-
 def forecast(title, library, cases, seeds):
     """Each case is a group to leave out whole, quotes, an error to reach and what it teaches."""
     counts, order = [], np.random.default_rng(0).permutation(len(cases))
@@ -171,7 +150,10 @@ def main(arguments=()):
             for name, front in fronts.items()
         ]
         forecast("Real surfaces, leaving out an underlying", library, real, options.seeds)
-    made = list(synthetic(library))
+    made = [
+        (example.structure, quotes, 1.05 * quotes.rmse(truth.vol), [example])
+        for quotes, truth, example in synthetic(library)
+    ]
     forecast("Synthetic surfaces, leaving out a structure", library, made, options.seeds)
 
 

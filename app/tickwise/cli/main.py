@@ -27,6 +27,7 @@ COMMANDS = {
     "set": "Change the settings of running learners and pricers.",
     "history": "Query, export, pause, resume or fork a stored run.",
     "smile": "Find a formula for the implied volatility surface.",
+    "study": "Repeat an experiment from the papers.",
 }
 
 
