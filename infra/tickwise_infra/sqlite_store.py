@@ -6,10 +6,14 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
+
+import msgspec
 
 from tickwise_infra.errors import InfraError
 from tickwise_infra.store import EARLIEST, FORMAT, LATEST, Address, Record, check_format
+
+Row = TypeVar("Row")
 
 _APPLICATION = int.from_bytes(b"Tick")
 _SCHEMA = f"""
@@ -25,9 +29,10 @@ _SCHEMA = f"""
     COMMIT;
 """
 _INSERT = "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, ?)"
-_SELECT = "SELECT key, version, time, ifnull(CAST(data AS BLOB), x'') FROM records WHERE shelf = ?"
+_SELECT = "SELECT key, version, time, data FROM records WHERE shelf = ?"
 _PAGE = 64
 _WAIT_SECONDS = 60
+_Timed = tuple[str, int, int]
 
 
 class SqliteStore:
@@ -66,22 +71,21 @@ class SqliteStore:
             f" {'' if key is None else 'AND key <= ?'} ORDER BY key, version LIMIT {_PAGE}"
         )
         after, bounds = (key or "", EARLIEST), (since, until, *([] if key is None else [key]))
-        while page := self._rows(query, table, *after, *bounds):
-            yield from map(Record._make, page)
+        while page := self._rows(Record, query, table, *after, *bounds):
+            yield from page
             after = page[-1][:2]
 
     def get(self, table: str, addresses: Collection[Address]) -> Iterator[Record]:
         for address in addresses:
-            rows = self._rows(f"{_SELECT} AND key = ? AND version = ?", table, *address)
-            yield from map(Record._make, rows)
+            yield from self._rows(Record, f"{_SELECT} AND key = ? AND version = ?", table, *address)
 
     def times(self, table: str, keys: Collection[str] | None = None) -> dict[Address, int]:
         query = "SELECT key, version, time FROM records WHERE shelf = ? {} ORDER BY key, version"
         if keys is None:
-            rows = self._rows(query.format(""), table)
+            rows = self._rows(_Timed, query.format(""), table)
         else:
             one_key = query.format("AND key = ?")
-            rows = [row for key in sorted(keys) for row in self._rows(one_key, table, key)]
+            rows = [row for key in sorted(keys) for row in self._rows(_Timed, one_key, table, key)]
         return {(key, version): moment for key, version, moment in rows}
 
     def remove(self, table: str, addresses: Collection[Address]) -> None:
@@ -93,15 +97,18 @@ class SqliteStore:
 
     def expire(self, table: str, seconds: float) -> None:
         before = time.time() - seconds
-        self._rows("DELETE FROM records WHERE shelf = ? AND written < ?", table, before)
+        with self._transaction() as database:
+            database.execute("DELETE FROM records WHERE shelf = ? AND written < ?", (table, before))
 
     def close(self) -> None:
         with self._lock:
             self._database.close()
 
-    def _rows(self, query: str, *values: object) -> list[Any]:
+    def _rows(self, kind: type[Row], query: str, *values: object) -> list[Row]:
+        """Checked, since SQLite lets any column hold any type."""
         with self._transaction() as database:
-            return database.execute(query, values).fetchall()
+            rows = database.execute(query, values).fetchall()
+            return [msgspec.convert(row, kind, builtin_types=[bytes]) for row in rows]
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -112,7 +119,7 @@ class SqliteStore:
     def _errors(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError, msgspec.ValidationError) as error:
             raise InfraError(f"Cannot use {self._path} as the store: {error}.") from error
 
 

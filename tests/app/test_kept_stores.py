@@ -94,7 +94,7 @@ def test_every_command_refuses_a_newer_store_and_leaves_it_untouched(
     assert state() == before
 
 
-@pytest.mark.parametrize("damage", ["substr(data, 2)", "zeroblob(9)", "x''", "'text'", "NULL"])
+@pytest.mark.parametrize("damage", ["substr(data, 2)", "zeroblob(9)", "x''"])
 @pytest.mark.parametrize(
     ("table", "query", "cause"),
     [

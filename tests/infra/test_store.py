@@ -108,6 +108,24 @@ def test_a_newer_file_is_left_alone_however_it_was_left(tmp_path, journal, chang
     assert files() == before
 
 
+@pytest.mark.parametrize("damage", ["data = 'text'", "data = NULL", "key = x'00'", "version = 0.5"])
+def test_a_row_of_the_wrong_types_is_refused(tmp_path, damage):
+    with closing(open_store(str(tmp_path / "store.db"))) as store:
+        store.append("table", [record("a", 1)])
+        with closing(sqlite3.connect(tmp_path / "store.db")) as database, database:
+            database.execute(f"UPDATE records SET {damage}")
+        with pytest.raises(InfraError, match="Cannot use"):
+            list(store.read("table"))
+
+
+def test_a_file_with_a_damaged_schema_is_refused(tmp_path):
+    path = tmp_path / "store.db"
+    open_store(str(path)).close()
+    path.write_bytes(path.read_bytes().replace(b"CREATE INDEX", b"CREATE \xffNDEX"))
+    with pytest.raises(InfraError, match="Cannot use"):
+        open_store(str(path))
+
+
 def test_other_files_are_refused_and_left_alone(tmp_path):
     text, foreign = tmp_path / "prices.csv", tmp_path / "theirs.db"
     text.write_text("time,price\n" * 100)
