@@ -6,6 +6,7 @@ from tickwise.cli.options import Given, with_settings
 from tickwise.cli.process import start_log, stop_on_signals
 from tickwise.cli.quotes import quotes_option, read_chains
 from tickwise.service.settings import BusSettings, StoreSettings, WatchSettings
+from tickwise_infra.heap import keep_heap_small
 from tickwise_infra.http.settings import HttpSettings
 from tickwise_pricer.quotes.settings import QuoteSettings
 from tickwise_pricer.settings import PricerSettings
@@ -36,6 +37,7 @@ def command(
     With --store, estimates are kept.
     """
     stop = stop_on_signals()
+    keep_heap_small()
     PricerSettings(**pricer)
 
     from tickwise.cli.listening import listening

@@ -5,6 +5,7 @@ import click
 from tickwise.cli.options import Given, history_option, with_settings
 from tickwise.cli.process import start_log, stop_on_signals
 from tickwise.service.settings import BusSettings
+from tickwise_infra.heap import keep_heap_small
 from tickwise_infra.http.settings import HttpSettings
 from tickwise_streamer.settings import SourceSettings
 
@@ -17,6 +18,8 @@ def command(
     specs: tuple[str, ...], history: str | None, bus: Given, source: Given, http: Given
 ) -> None:
     """Send the ticks of each SOURCE to Kafka. Sending them twice does no harm."""
+    keep_heap_small()
+
     from tickwise.cli.listening import listening
     from tickwise.cli.sources import open_sources
     from tickwise.service.metrics import Metrics
