@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -32,7 +32,12 @@ _INSERT = "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, ?)"
 _SELECT = "SELECT key, version, time, data FROM records WHERE shelf = ?"
 _PAGE = 64
 _WAIT_SECONDS = 60
-_Timed = tuple[str, int, int]
+
+
+class _Timed(NamedTuple):
+    key: str
+    version: int
+    time: int
 
 
 class SqliteStore:
