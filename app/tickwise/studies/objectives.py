@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from tickwise.cli.outputs import say
@@ -120,10 +121,11 @@ def _with_gain(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _summarise(rows: pl.DataFrame) -> pl.DataFrame:
-    gains = {kind: pl.col("gain").filter(kind=kind).mean() for kind, _ in parts(rows, "kind")}
+    """Medians over the series: with no wide component, one crash can decide a mean."""
+    gains = {kind: pl.col("gain").filter(kind=kind).median() for kind, _ in parts(rows, "kind")}
     groups = _with_gain(rows).group_by("preset", "objective", maintain_order=True)
     return groups.agg(
-        *(gain.alias(f"gain_{kind}") for kind, gain in gains.items()), pl.mean("ks", "breaches")
+        *(gain.alias(f"gain_{kind}") for kind, gain in gains.items()), pl.median("ks", "breaches")
     )
 
 
@@ -135,7 +137,7 @@ def _draw(figure: Figure, rows: pl.DataFrame) -> None:
     }
     title = "Forecasts under each objective, out of sample (a dot for each series)"
     grid = panels(figure, title, len(_PRESETS), len(labels), sharex="col", sharey=True)
-    figure.set_size_inches(11, 8.5)
+    figure.set_size_inches(12, 8.5)
     place = pl.col("objective").replace_strict(OBJECTIVES, range(len(OBJECTIVES)))
     rows = _with_gain(rows).with_columns(place=place)
     for row, (preset, own) in zip(grid, parts(rows, "preset"), strict=True):
@@ -153,7 +155,8 @@ def _draw(figure: Figure, rows: pl.DataFrame) -> None:
     gain.set_yticks(range(len(OBJECTIVES)), OBJECTIVES)
     gain.invert_yaxis()
     gain.set_xscale("symlog", linthresh=10)
+    gain.set_xlim(2 * np.min(rows["gain"].to_numpy()), max(5, 2 * np.max(rows["gain"].to_numpy())))
     ks.set_xlim(left=0)
     gain.xaxis.set_major_formatter("{x:g}")
-    breaches.xaxis.set_major_formatter("{x:.1%}")
+    breaches.xaxis.set_major_formatter(PercentFormatter(1))
     legend(figure)
