@@ -206,7 +206,7 @@ def _draw_ranges(
 
 
 def _draw_laws(moment: str, figure: Figure, rows: pl.DataFrame) -> None:
-    """Quantile against quantile: estimates that follow their law lie on the diagonal."""
+    """Quantile against quantile: estimates that follow their law lie on its dashed line."""
     rows = _standardised(rows).drop_nulls("n")
     name = "normal law (6.16)" if moment == "mean" else "χ² law (6.17)"
     title = f"The learned {moment}, standardised, against its {name}"
