@@ -4,14 +4,14 @@ import click
 
 from tickwise.cli.options import Given, with_settings
 from tickwise.cli.process import start_log, stop_on_signals
+from tickwise.cli.role import Role
 from tickwise.service.settings import BusSettings, RunnerSettings, StoreSettings
-from tickwise_infra.heap import keep_heap_small
 from tickwise_infra.http.settings import HttpSettings
 from tickwise_learner.settings import LearnerSettings, changed
 from tickwise_streamer.errors import InputError
 
 
-@click.command("learner")
+@click.command("learner", cls=Role)
 @with_settings(
     bus=BusSettings,
     store=StoreSettings,
@@ -25,7 +25,6 @@ def command(bus: Given, store: Given, runner: Given, learner: Given, http: Given
     The method's flags begin a new run. Change a running one with tickwise set.
     """
     stop = stop_on_signals()
-    keep_heap_small()
     changed(LearnerSettings(), learner)
     if not store.get("store"):
         raise InputError("A learner needs a place for checkpoints. Give --store mongodb://HOST/DB.")

@@ -5,14 +5,14 @@ import click
 from tickwise.cli.options import Given, with_settings
 from tickwise.cli.process import start_log, stop_on_signals
 from tickwise.cli.quotes import quotes_option, read_chains
+from tickwise.cli.role import Role
 from tickwise.service.settings import BusSettings, StoreSettings, WatchSettings
-from tickwise_infra.heap import keep_heap_small
 from tickwise_infra.http.settings import HttpSettings
 from tickwise_pricer.quotes.settings import QuoteSettings
 from tickwise_pricer.settings import PricerSettings
 
 
-@click.command("pricer")
+@click.command("pricer", cls=Role)
 @quotes_option
 @with_settings(
     bus=BusSettings,
@@ -37,7 +37,6 @@ def command(
     With --store, estimates are kept.
     """
     stop = stop_on_signals()
-    keep_heap_small()
     PricerSettings(**pricer)
 
     from tickwise.cli.listening import listening

@@ -4,13 +4,13 @@ import click
 
 from tickwise.cli.options import Given, history_option, with_settings
 from tickwise.cli.process import start_log, stop_on_signals
+from tickwise.cli.role import Role
 from tickwise.service.settings import BusSettings
-from tickwise_infra.heap import keep_heap_small
 from tickwise_infra.http.settings import HttpSettings
 from tickwise_streamer.settings import SourceSettings
 
 
-@click.command("streamer")
+@click.command("streamer", cls=Role)
 @click.argument("specs", metavar="SOURCE...", nargs=-1, required=True)
 @history_option
 @with_settings(bus=BusSettings, source=SourceSettings, http=HttpSettings)
@@ -18,8 +18,6 @@ def command(
     specs: tuple[str, ...], history: str | None, bus: Given, source: Given, http: Given
 ) -> None:
     """Send the ticks of each SOURCE to Kafka. Sending them twice does no harm."""
-    keep_heap_small()
-
     from tickwise.cli.listening import listening
     from tickwise.cli.sources import open_sources
     from tickwise.service.metrics import Metrics
