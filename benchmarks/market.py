@@ -3,7 +3,6 @@
 import time
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,12 +10,13 @@ import QuantLib as ql
 from arch.data import sp500
 
 import tickwise as tw
+from daily_series import DATA
 from tickwise_pricer.quotes.board import make_board
 from tickwise_pricer.quotes.calibration import fit_premium, price_quotes, seen_from
 from tickwise_pricer.quotes.implied import value_at
 from tickwise_pricer.settings import Method
 
-CHAINS = Path(__file__).resolve().parents[2] / "shared" / "data" / "chains"
+CHAINS = DATA / "chains"
 CASES = {
     "spy_2025-09-02_cboe_quotedata.csv": "spy_history_to_2025-09-02.csv",
     "spy_2025-09-25_cboe_quotedata.csv": "spy_history_to_2025-09-25.csv",

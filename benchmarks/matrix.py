@@ -4,6 +4,9 @@ Usage: matrix.py [FEATURE[.INTERFACE] ...]. The features are the classes in matr
 
 Each row runs in a process of its own, once to warm up and then against the clock, so start-up is
 left out. The row ``kernel`` is the time that the Python row spends in compiled code.
+
+It fails if ten times the input takes over twelve times as long, or a tenth more memory where it
+streams. A row that is over three times as slow as its kernel is only marked.
 """
 
 import json
@@ -92,6 +95,7 @@ def apart(step, *arguments):
 
 
 def report(feature, row, cells, kernel):
+    """Print a row, and return its gaps."""
     times, peaks = zip(*cells, strict=True)
     figures = [f"{1e3 * each:,.1f}" for each in times] + [""] * (3 - len(times))
     growth = times[2] / times[1] if len(times) == 3 else None
@@ -106,12 +110,14 @@ def report(feature, row, cells, kernel):
         *(f"{each:.1f}" if each else "" for each in (growth, overhead)),
         " → ".join(f"{each:.0f}" for each in peaks[-2:]) if row != "kernel" else "",
     ]
-    is_ours = not row.startswith("peer")
-    found = ", ".join(name for holds, name in gaps if holds and is_ours)
-    print(f"  {row.replace('_', ' '):22}" + "".join(f"{each:>12}" for each in cells), found)
+    is_ours = not row.startswith("peer") and (row != "kernel" or not hasattr(feature, row))
+    found = [name for holds, name in gaps if holds and is_ours]
+    print(f"  {row.replace('_', ' '):22}" + "".join(f"{each:>12}" for each in cells), *found)
+    return found
 
 
 def main(*chosen):
+    failures = []
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         folder = Path(name)
         servers = Servers(folder / "servers")
@@ -136,8 +142,11 @@ def main(*chosen):
             for row in rows:
                 apart("measure", name, folder, row)
                 cells = json.loads((folder / RESULTS).read_text())
-                report(feature, row, cells, kernel)
+                if {"growth", "memory"} & set(report(feature, row, cells, kernel)):
+                    failures.append(f"{name}.{row}")
                 kernel = kernel or cells
+    if failures:
+        sys.exit(f"These grow too fast: {', '.join(failures)}.")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from tickwise.service.quotes import send_quotes
 from tickwise.service.steering import steer
 from tickwise.service.topics import ESTIMATES
 from tickwise.web.fan import fan_of
+from tickwise.web.requests import MAX_ROWS
 from tickwise_learner.backtest import Backtest
 from tickwise_pricer import estimates
 from tickwise_pricer.contracts import Contract
@@ -266,6 +267,7 @@ class Chain(Feature):
         return lambda: (steer(self.via.bus, None, {}, change, 60), chains.get(60).estimates)
 
     def http(self, size):
+        """A request holds 200 at most."""
         by_years, api = sorted(self.contracts(size), key=lambda each: each.years), self.api
         parts = [{"contracts": by_years[at : at + 200]} for at in range(0, size, 200)]
         return lambda: [api.post("/price", content=msgspec.json.encode(each)) for each in parts]
@@ -369,7 +371,7 @@ class Smile(Feature):
 
 
 class Forecasts(Feature):
-    """Take so many forecasts of the price's quantiles over the next year."""
+    """Take a forecast of the next year's quantiles, so many times over."""
 
     sizes = 1, 30, 300
     streams = "python", "http"
@@ -385,7 +387,7 @@ class Forecasts(Feature):
 
 
 class Snapshots(Feature):
-    """Snapshot and restore an ensemble so many times."""
+    """Snapshot and restore an ensemble, so many times over."""
 
     sizes = 1, 30, 300
     streams = ("python",)
@@ -501,12 +503,16 @@ class StoredPrices(Feature):
         return self.via.command("history", self.table, "--store", self.store(size))
 
     def http(self, size):
-        """A reply holds 50,000 rows at most, so the largest size is asked for ten times."""
-        api = self.via.serve(self.history, "--store", self.store(min(size, self.sizes[1])))
-        query = {"table": self.table, "format": "csv", "limit": 50_000, "symbol": "SIM"}
-        return lambda: drain(
-            api.get("/history", params=query) for _ in range(0, size, self.sizes[1])
-        )
+        api = self.via.serve(self.history, "--store", self.store(size))
+        query = {"table": self.table, "format": "csv", "limit": MAX_ROWS, "symbol": "SIM"}
+
+        def page_through():
+            page = api.get("/history", params=query).content
+            while page.count(b"\n") > MAX_ROWS:
+                last_time = page[page.rindex(b"\n", 0, -1) + 1 :].partition(b",")[0].decode()
+                page = api.get("/history", params=query | {"since": last_time}).content
+
+        return page_through
 
 
 class StoredEstimates(StoredPrices):

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from scipy import optimize, stats
 
+from daily_series import DATA
 from tickwise.studies.surfaces import synthetic
 from tickwise_pricer.smile.primitives import Library
 from tickwise_pricer.smile.search import Search, search
@@ -19,7 +20,7 @@ from tickwise_pricer.smile.surface import Surface
 from tickwise_pricer.smile.tables import read_split
 
 ROOT = Path(__file__).resolve().parents[1]
-SURFACES = ROOT.parent / "shared" / "data" / "surfaces"
+SURFACES = DATA / "surfaces"
 STEP, MOST_FITS = 100, 20_000
 
 

@@ -7,7 +7,7 @@ It fails unless:
 - Nothing is lost. The ensembles equal an embedded run's bit for bit, the store has every tick,
   every bad message has met its fate, and a subscriber's chains came once and in order.
 - Lag returns to zero within two minutes of each fault, and at the end.
-- Memory is flat in the streamer, one learner and one pricer, which live through it all. Every
+- Memory is flat in the streamer, a learner, a pricer and the server, which live throughout. Every
   symbol begins with full windows, and the first two fifths of the run are warm-up: in 30 minutes,
   one fault of each kind. From the first half of the rest to the second, each process's median
   resident memory, less mapped files, may rise by 3% at most, its threads by two and its open files
@@ -216,6 +216,7 @@ def soak(cluster, minutes, seed):
     chaos, outsider, sent = Chaos(cluster, flags, seed), Outsider(cluster), [next(market)]
     veterans = {role: chaos.add(role) for role in flags}
     chaos.spared += veterans.values()
+    veterans["server"] = cluster.start("serve", "--port", 0)
     recoveries = []
 
     with subscribing(cluster) as ranks:

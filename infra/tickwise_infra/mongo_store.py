@@ -7,6 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from typing import Any, TypeVar
 
+import msgspec
 from motor.motor_asyncio import AsyncIOMotorClient, AsyncIOMotorCollection
 from pymongo import DeleteOne, IndexModel, errors
 
@@ -93,7 +94,8 @@ class MongoStore:
     def times(self, table: str, keys: Collection[str] | None = None) -> dict[Address, int]:
         query = {} if keys is None else {"key": {"$in": list(keys)}}
         found = self._find(table, query, projection={"_id": 0, "key": 1, "version": 1, "time": 1})
-        return {(each["key"], int(each["version"])): int(each["time"]) for each in found}
+        records = (_record(each | {"data": b""}) for each in found)
+        return {(each.key, each.version): each.time for each in records}
 
     def remove(self, table: str, addresses: Collection[Address]) -> None:
         if deletions := [DeleteOne(_filter(address)) for address in addresses]:
@@ -164,8 +166,12 @@ def _document(record: Record) -> Document:
 
 
 def _record(document: Document) -> Record:
-    key, version, moment, data = (document[name] for name in Record._fields)
-    return Record(key, int(version), int(moment), data)
+    """Checked, since MongoDB lets any field be missing or hold any type."""
+    try:
+        values = [document.get(name) for name in Record._fields]
+        return msgspec.convert(values, Record, builtin_types=[bytes])
+    except msgspec.ValidationError as error:
+        raise InfraError(f"A record in MongoDB is damaged: {error}. Use a backup.") from error
 
 
 def _filter(address: Address) -> Document:

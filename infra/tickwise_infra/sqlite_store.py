@@ -48,7 +48,7 @@ class SqliteStore:
             exists = _is_store(Path(path))
             if not (exists or create):
                 raise InfraError(f"There is no store at {path}.")
-            self._database = sqlite3.connect(path, _WAIT_SECONDS, check_same_thread=False)
+            self._database = sqlite3.connect(path, timeout=_WAIT_SECONDS, check_same_thread=False)
             if not exists:
                 self._database.executescript(_SCHEMA)
 
@@ -136,7 +136,7 @@ def _is_store(path: Path) -> bool:
     path = path.resolve()
     mode = "ro" if Path(f"{path}-wal").exists() else "rw"
     with closing(
-        sqlite3.connect(f"{path.as_uri()}?mode={mode}", _WAIT_SECONDS, uri=True)
+        sqlite3.connect(f"{path.as_uri()}?mode={mode}", timeout=_WAIT_SECONDS, uri=True)
     ) as database:
         application, version, tables = database.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master)"

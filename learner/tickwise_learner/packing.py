@@ -27,7 +27,7 @@ def pack(record: object) -> bytes:
 def unpack(data: bytes, kind: type[Record]) -> Record:
     body, name = memoryview(data)[:-_CHECKSUM_BYTES], kind.__name__.lower()
     if data[-_CHECKSUM_BYTES:] != _checksum(body):
-        raise InputError(f"This {name} is damaged, or Tickwise did not write it. Use another copy.")
+        raise InputError(f"This {name} record is damaged, or not Tickwise's. Use another copy.")
     try:
         version, record = msgspec.msgpack.decode(body, type=tuple[int, msgspec.Raw])
         if version == FORMAT:

@@ -14,7 +14,7 @@ from tickwise_streamer.source import Report, Source
 from tickwise_streamer.spool import Spool, records
 from tickwise_streamer.ticks import Ticks
 
-Floats = NDArray[np.float64]
+Doubles = NDArray[np.float64]
 
 
 def list_ticks(
@@ -93,6 +93,6 @@ def _scaled(batches: Iterable[Ticks], arithmetic: bool) -> Iterator[pl.DataFrame
         yield _rows(rows["time"], names.gather(rows["symbol"]), price)
 
 
-def _rows(time: NDArray[np.int64], symbol: pl.Series | str, price: Floats) -> pl.DataFrame:
+def _rows(time: NDArray[np.int64], symbol: pl.Series | str, price: Doubles) -> pl.DataFrame:
     frame = pl.DataFrame({"time": time.astype("datetime64[ns]"), "price": price})
     return frame.select("time", pl.lit(symbol).alias("symbol"), "price")

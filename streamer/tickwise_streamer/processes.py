@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tickwise_streamer.jit import exact_kernel
 
-Floats = NDArray[np.float64]
+Doubles = NDArray[np.float64]
 Small = Annotated[float, Meta(ge=0, le=1000)]
 Positive = Annotated[float, Meta(ge=1e-9, le=1000)]
 Signed = Annotated[float, Meta(ge=-1000, le=1000)]
@@ -42,7 +42,7 @@ class Path:
             self._streams[draw] = np.random.default_rng(seed)
         return self._streams[draw]
 
-    def walk(self, moves: Floats) -> Floats:
+    def walk(self, moves: Doubles) -> Doubles:
         levels = np.cumsum(np.concatenate([[self.level], moves]))[1:]
         self.level = float(levels[-1])
         return levels
@@ -51,7 +51,7 @@ class Path:
 class Process(Struct, frozen=True, kw_only=True):
     spot: Annotated[float, Meta(ge=-1e12, le=1e12)] = 100.0
 
-    def prices(self, years: Floats, shocks: Floats, path: Path) -> Floats:
+    def prices(self, years: Doubles, shocks: Doubles, path: Path) -> Doubles:
         """Return the price after each of the next steps, which last ``years``."""
         raise NotImplementedError
 
@@ -63,15 +63,15 @@ class Gbm(Process, frozen=True, kw_only=True):
     vol: Small = 0.2
     drift: Signed = 0.05
 
-    def prices(self, years: Floats, shocks: Floats, path: Path) -> Floats:
+    def prices(self, years: Doubles, shocks: Doubles, path: Path) -> Doubles:
         variance = self.vol**2 * years * self.relative_variance(years, shocks, path)
         moves = self.drift * years - variance / 2 + np.sqrt(variance) * shocks
         return self.spot * np.exp(path.walk(moves + self.jumps(years, path)))
 
-    def relative_variance(self, years: Floats, shocks: Floats, path: Path) -> Floats | float:
+    def relative_variance(self, years: Doubles, shocks: Doubles, path: Path) -> Doubles | float:
         return 1.0
 
-    def jumps(self, years: Floats, path: Path) -> Floats | float:
+    def jumps(self, years: Doubles, path: Path) -> Doubles | float:
         return 0.0
 
 
@@ -90,10 +90,10 @@ class Gjr(Gbm, frozen=True, kw_only=True):
     def persistence(self) -> float:
         return self.alpha + self.gamma / 2 + self.beta
 
-    def impact(self, shocks: Floats) -> Floats:
+    def impact(self, shocks: Doubles) -> Doubles:
         return (self.alpha + self.gamma * (shocks < 0)) * shocks**2
 
-    def relative_variance(self, years: Floats, shocks: Floats, path: Path) -> Floats:
+    def relative_variance(self, years: Doubles, shocks: Doubles, path: Path) -> Doubles:
         return _garch(self.beta + self.impact(shocks), 1 - self.persistence, path.variance)
 
 
@@ -106,7 +106,7 @@ class Ngarch(Gjr, frozen=True, kw_only=True):
     def persistence(self) -> float:
         return self.alpha * (1 + self.gamma**2) + self.beta
 
-    def impact(self, shocks: Floats) -> Floats:
+    def impact(self, shocks: Doubles) -> Doubles:
         return self.alpha * (shocks - self.gamma) ** 2
 
 
@@ -118,7 +118,7 @@ class Heston(Gbm, frozen=True, kw_only=True):
     sigma: Small = 0.4
     rho: Annotated[float, Meta(ge=-1, le=1)] = -0.7
 
-    def relative_variance(self, years: Floats, shocks: Floats, path: Path) -> Floats:
+    def relative_variance(self, years: Doubles, shocks: Doubles, path: Path) -> Doubles:
         own = path.stream(Draw.SIZES).standard_normal(len(years))
         noise = np.sqrt(years) * (self.rho * shocks + np.sqrt(1 - self.rho**2) * own)
         return _square_root(self.kappa * years, self.sigma / self.vol * noise, path.variance)
@@ -131,7 +131,7 @@ class Merton(Gbm, frozen=True, kw_only=True):
     jump_mean: Annotated[float, Meta(ge=-5, le=5)] = -0.03
     jump_sd: Annotated[float, Meta(ge=0, le=5)] = 0.05
 
-    def jumps(self, years: Floats, path: Path) -> Floats:
+    def jumps(self, years: Doubles, path: Path) -> Doubles:
         count = path.stream(Draw.EVENTS).poisson(self.intensity * years)
         noise = self.jump_sd * np.sqrt(count) * path.stream(Draw.SIZES).standard_normal(len(years))
         expected = self.intensity * years * np.expm1(self.jump_mean + self.jump_sd**2 / 2)
@@ -146,7 +146,7 @@ class Regimes(Gbm, frozen=True, kw_only=True):
     switches: Small = 1.0
     at: Annotated[int, Meta(ge=1)] | None = None
 
-    def relative_variance(self, years: Floats, shocks: Floats, path: Path) -> Floats:
+    def relative_variance(self, years: Doubles, shocks: Doubles, path: Path) -> Doubles:
         if self.at is None:
             flips = path.stream(Draw.EVENTS).poisson(self.switches * years) % 2 == 1
         else:
@@ -163,7 +163,7 @@ class Arithmetic(Process, frozen=True, kw_only=True):
     vol: Annotated[float, Meta(ge=0, le=1e12)] = 20.0
     drift: Annotated[float, Meta(ge=-1e12, le=1e12)] = 0.0
 
-    def prices(self, years: Floats, shocks: Floats, path: Path) -> Floats:
+    def prices(self, years: Doubles, shocks: Doubles, path: Path) -> Doubles:
         return self.spot + path.walk(self.drift * years + self.vol * np.sqrt(years) * shocks)
 
 
@@ -174,12 +174,12 @@ class Noise(Process, frozen=True, kw_only=True):
     sd: Small = 0.2
     accumulates: ClassVar[bool] = False
 
-    def prices(self, years: Floats, shocks: Floats, path: Path) -> Floats:
+    def prices(self, years: Doubles, shocks: Doubles, path: Path) -> Doubles:
         t = path.steps + np.arange(len(years), dtype=np.float64)
         terms = np.where(t > 0, self.signal(t) + self.mean + self.sd * shocks, 0)
         return self.spot + (path.walk(terms) if self.accumulates else terms)
 
-    def signal(self, t: Floats) -> Floats | float:
+    def signal(self, t: Doubles) -> Doubles | float:
         return 0.0
 
 
@@ -192,14 +192,14 @@ class Walk(Noise, frozen=True):
 class Cosine(Noise, frozen=True):
     """Equation 3.38."""
 
-    def signal(self, t: Floats) -> Floats:
+    def signal(self, t: Doubles) -> Doubles:
         return np.cos(t / 2)
 
 
 class CosineWalk(Walk, frozen=True):
     """Equation 3.39."""
 
-    def signal(self, t: Floats) -> Floats:
+    def signal(self, t: Doubles) -> Doubles:
         return np.asarray(np.cos(t / 2) / (1 + np.exp(-0.02 * t)))
 
 
@@ -219,7 +219,7 @@ PROCESSES: dict[str, type[Process]] = {
 
 
 @exact_kernel
-def _garch(growth: Floats, floor: float, state: Floats) -> Floats:
+def _garch(growth: Doubles, floor: float, state: Doubles) -> Doubles:
     variance = np.empty(growth.size)
     for step in range(growth.size):
         variance[step] = state[0]
@@ -228,7 +228,7 @@ def _garch(growth: Floats, floor: float, state: Floats) -> Floats:
 
 
 @exact_kernel
-def _square_root(pull: Floats, noise: Floats, state: Floats) -> Floats:
+def _square_root(pull: Doubles, noise: Doubles, state: Doubles) -> Doubles:
     variance = np.empty(pull.size)
     for step in range(pull.size):
         variance[step] = max(state[0], 0.0)

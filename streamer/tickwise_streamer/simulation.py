@@ -12,7 +12,7 @@ from msgspec import Meta
 
 from tickwise_streamer.clock import SECOND
 from tickwise_streamer.errors import InputError
-from tickwise_streamer.processes import PROCESSES, Draw, Floats, Gbm, Path, Signed
+from tickwise_streamer.processes import PROCESSES, Doubles, Draw, Gbm, Path, Signed
 from tickwise_streamer.schedules import Schedule
 from tickwise_streamer.source import BATCH_SIZE, Source
 from tickwise_streamer.ticks import Ranker, Ticks, check_symbol
@@ -80,7 +80,7 @@ class Simulation(Source):
                     return
                 yield Ticks(symbol, times, ranks, self._prices(years, path))
 
-    def _prices(self, years: Floats, path: Path) -> Floats:
+    def _prices(self, years: Doubles, path: Path) -> Doubles:
         shocks = path.stream(Draw.SHOCKS).standard_normal(len(years))
         with np.errstate(over="ignore", invalid="ignore"):
             prices = self._process.prices(years, shocks, path)
@@ -94,14 +94,14 @@ class Simulation(Source):
             raise InputError(f"{self._spec}: the price rounds to zero. Lower the vol or the ticks.")
         return prices
 
-    def _blocks(self, start: int, stop: int) -> Iterator[tuple[np.ndarray, Floats]]:
+    def _blocks(self, start: int, stop: int) -> Iterator[tuple[np.ndarray, Doubles]]:
         for first in range(start, stop, BATCH_SIZE):
             times, years = self._steps(first, min(BATCH_SIZE, stop - first))
             if first == 0:
                 years[0] = 0
             yield times, years
 
-    def _paced(self) -> Iterator[tuple[np.ndarray, Floats]]:
+    def _paced(self) -> Iterator[tuple[np.ndarray, Doubles]]:
         """Release each tick when it is due, with all the others that are due by then."""
         sent = min(max(self._run.warm, 1), self._count)
         for times, years in self._blocks(0, sent):

@@ -98,8 +98,8 @@ def test_every_command_refuses_a_newer_store_and_leaves_it_untouched(
 @pytest.mark.parametrize(
     ("table", "query", "cause"),
     [
-        ("runs", "runs", "This run is damaged"),
-        ("sqlite.checkpoints", None, "This checkpoint is damaged"),
+        ("runs", "runs", "This run record is damaged"),
+        ("sqlite.checkpoints", None, "This checkpoint record is damaged"),
         ("sqlite.snapshots", None, "of DAILY at 1950-"),
         ("sqlite.prices", "prices", "of DAILY at 1950-"),
         ("sqlite.estimates", "estimates", "of DAILY at 1950-"),
@@ -118,11 +118,34 @@ def test_a_damaged_record_gets_one_line_and_nothing_is_written(
     assert Path(address).read_bytes() == before
 
 
-def test_an_export_that_meets_a_damaged_record_says_so(cli, copy_of):
+@pytest.mark.parametrize("out", ["earlier.csv", "earlier.parquet"])
+def test_an_export_that_meets_a_damaged_record_says_so_and_spoils_no_file(cli, copy_of, out):
     address = copy_of(CURRENT, "sqlite")
     execute(address, "UPDATE records SET data = x'00' WHERE key = 'INTRADAY'")
-    export = ["history", "prices", "--store", address, "--run", "sqlite", "--out", "x.parquet"]
-    assert "of INTRADAY at 1950-" in cli(*export, check=False)
+    Path(out).write_text("kept")
+    export = ["history", "prices", "--store", address, "--run", "sqlite", "--out"]
+    assert "of INTRADAY at 1950-" in cli(*export, out, check=False)
+    assert Path(out).read_text() == "kept"
+    assert ".csv or .parquet" in cli(*export, "book.xlsx", check=False)
+
+
+@pytest.mark.parametrize("damage", [{"$unset": {"data": ""}}, {"$set": {"version": "one"}}])
+def test_a_damaged_document_gets_one_line(cli, copy_of, damage):
+    address = copy_of(CURRENT, "mongodb")
+    with MongoClient(address) as client:
+        client.get_default_database()["mongodb.prices"].update_one({}, damage)
+    assert "damaged" in cli(
+        "history", "prices", "--store", address, "--run", "mongodb", check=False
+    )
+
+
+def test_a_fork_names_the_symbols_that_it_leaves_out(cli, copy_of):
+    address = copy_of(CURRENT, "sqlite")
+    said = cli(
+        "history", "fork", "new", "--at", "1950-02-01", "--store", address, "--run", "sqlite"
+    )
+    assert "lacks DAILY" in said
+    assert "has INTRADAY" in said
 
 
 def test_a_fork_goes_on_from_before_a_damaged_snapshot(cli, copy_of):

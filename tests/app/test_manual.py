@@ -1,9 +1,11 @@
 """Holds the manual to the product: its examples run, and what it names exists."""
 
+import doctest
 import re
 import runpy
 import shlex
 from contextlib import closing
+from importlib import import_module
 
 import click
 import numpy as np
@@ -122,6 +124,14 @@ def test_a_pages_links_and_paths_lead_somewhere(page):
     folders = "app|benchmarks|docs|infra|learner|pricer|streamer|tests"
     for path in re.findall(rf"[` ]((?:{folders})/[\w./-]*\w)", text):
         assert (ROOT / path).exists()
+
+
+def test_the_examples_in_docstrings_hold():
+    files = [each for each in ROOT.glob("*/tickwise*/**/*.py") if ">>>" in each.read_text()]
+    names = [".".join(each.relative_to(ROOT).with_suffix("").parts[1:]) for each in files]
+    failed, tried = np.sum([doctest.testmod(import_module(name)) for name in names], axis=0)
+    assert tried
+    assert not failed
 
 
 def test_the_settings_page_is_current():

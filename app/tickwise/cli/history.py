@@ -1,10 +1,11 @@
 """``tickwise history``"""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryDirectory
+from typing import IO, TYPE_CHECKING
 
 import click
 
@@ -102,13 +103,18 @@ def fork(name: str, symbol: str | None, at: str | None, new_seed: int | None, st
     with _opened(store) as opened:
         archive = find_run(opened, StoreSettings(**store))
         for forked, time in fork(archive, name, symbol, until, new_seed).items():
-            click.echo(f"The run {name} has {forked} as of {iso(time)}.")
+            if time is None:
+                click.echo(f"The run {name} lacks {forked}, which has no snapshot that early.")
+            else:
+                click.echo(f"The run {name} has {forked} as of {iso(time)}.")
 
 
 def _opened(store: Given, out: Path | None = None) -> closing[Store]:
     if not (address := store.get("store")):
         raise InputError("Name the store, as in --store run.db or --store mongodb://HOST/DB.")
     check_outputs([out], [address.removeprefix("sqlite:///")])
+    if out and out.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"{out}: end the name in .csv or .parquet.")
     return closing(open_store(address, create=False))
 
 
@@ -120,10 +126,21 @@ def _write(frames: "Iterator[pl.DataFrame]", out: Path | None) -> None:
     first = next(frames, None)
     if first is None:
         raise InputError("Nothing that is stored matches.")
-    if out and out.suffix.lower() == ".parquet":
-        register_io_source(lambda *_: chain([first], frames), schema=first.schema).sink_parquet(out)
-        return
-    with click.open_file(out or "-", "wb") as file:
-        write_csv(first, file)
-        for frame in frames:
-            write_csv(frame, file, header=False)
+    frames = chain([first], frames)
+    with _replacing(out) if out else click.open_file("-", "wb") as file:
+        if out and out.suffix.lower() == ".parquet":
+            register_io_source(lambda *_: frames, schema=first.schema).sink_parquet(file)
+        else:
+            for frame in frames:
+                write_csv(frame, file, header=frame is first)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    """An export that fails halfway leaves an earlier one as it was."""
+    path = path.resolve()
+    with TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(path)

@@ -5,11 +5,12 @@ from msgspec.structs import replace
 
 from tickwise.cli.options import Given, with_settings
 from tickwise.cli.process import start_log, stop_on_signals
+from tickwise.cli.role import Role
 from tickwise.service.settings import CLUSTER_RUN, BusSettings, StoreAddress, StoreSettings
 from tickwise_infra.http.settings import HttpSettings
 
 
-@click.command("serve")
+@click.command("serve", cls=Role)
 @with_settings(http=HttpSettings, bus=BusSettings, store=StoreAddress)
 def command(http: Given, bus: Given, store: Given) -> None:
     """Serve the live page and the HTTP API for a run on Kafka. History comes from --store."""

@@ -4,11 +4,12 @@ import click
 
 from tickwise.cli.options import Given, json_option, with_settings
 from tickwise.cli.process import stop_on_signals
+from tickwise.cli.role import Role
 from tickwise.service.settings import BusSettings
 from tickwise_streamer.settings import SourceSettings
 
 
-@click.command("watch")
+@click.command("watch", cls=Role)
 @click.option("--symbol", "names", multiple=True, help="Only these symbols, as A,B.")
 @click.option("--from-start", is_flag=True, help="Begin with all that Kafka still has.")
 @json_option

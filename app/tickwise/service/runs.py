@@ -28,8 +28,8 @@ def set_paused(archive: Archive, paused: bool) -> None:
 
 def fork(
     archive: Archive, name: str, symbol: str | None, until: int, seed: int | None
-) -> dict[str, int]:
-    """Begin a run from each symbol's last kept snapshot up to ``until``; return its time."""
+) -> dict[str, int | None]:
+    """Begin a run from each symbol's last kept snapshot up to ``until``; return its time if any."""
     check_run_name(name)
     child = Archive(archive.store, name, archive.settings)
     if child.run():
@@ -49,7 +49,7 @@ def fork(
             ensemble.set(**reseed)
         archive.store.append(child.snapshots, [snapshot_record(ensemble, FORKED)])
     child.update_run(lambda _: Run(settings=defaults, parent=archive.name))
-    return {key: kept[key, version] for key, version in newest.items()}
+    return {key: kept[key, newest[key]] if key in newest else None for key, _ in kept}
 
 
 def _stored(archive: Archive) -> Run:
