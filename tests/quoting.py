@@ -18,7 +18,7 @@ def make_quotes(
 ):
     quotes = {}
     for days in (7, 28, 91, 182, 364):
-        expiry = str(np.datetime64(date) + days)
+        expiry = str(np.datetime64(date) + np.timedelta64(days, "D"))
         years = (to_time(expiry) - to_time(date)) / YEAR
         strikes = (spot * np.exp(np.linspace(-0.4, 0.4, count) * years**0.5)).round(2)
         vols, quotes[expiry] = true_vol(strikes, spot, level), []
@@ -54,7 +54,7 @@ def quotes_with_dividends(dividends, days, date="2025-08-29", spot=100.0, vol=0.
     cash = ql.DividendVector([today + at for at, _ in dividends], [each for _, each in dividends])
     engine, quotes = ql.FdBlackScholesVanillaEngine(process, cash, 200, 200), {}
     for day in days:
-        listed = quotes[str(np.datetime64(date) + day)] = []
+        listed = quotes[str(np.datetime64(date) + np.timedelta64(day, "D"))] = []
         for strike in (spot * np.exp(np.linspace(-0.4, 0.4, 17) * (day / 365) ** 0.5)).round(2):
             for right, kind in (("call", ql.Option.Call), ("put", ql.Option.Put)):
                 exercise = ql.AmericanExercise(today, today + day)

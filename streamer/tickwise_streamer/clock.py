@@ -196,7 +196,7 @@ def _schedule(block: int, calendar: str) -> NDArray[np.float64]:
     exchange = _exchange(calendar)
     first = max(dates[0], np.datetime64(exchange.bound_min() or "1970-01-01", "D"))
     last = min(dates[-1], np.datetime64(exchange.bound_max() or "2199-12-31", "D"))
-    if first + 7 < last:
+    if first + np.timedelta64(7, "D") < last:
         closes = exchange(start=str(first), end=str(last)).closes
         open_days = closes.index.to_numpy("datetime64[D]").astype(np.int64)
         usual = _usual_closes(block, calendar)[open_days - days[0]]

@@ -46,7 +46,8 @@ class Schedule(Struct, frozen=True, kw_only=True):
     def _closes(self) -> tuple[NDArray[np.int64], float]:
         days = np.arange(_FIRST_CLOSE, _END, dtype="datetime64[D]")
         if self.every == "month":
-            month_ends = np.unique(days.astype("datetime64[M]")) + 1 - np.timedelta64(1, "D")
+            months = np.unique(days.astype("datetime64[M]"))
+            month_ends = months + np.timedelta64(1, "M") - np.timedelta64(1, "D")
             return clock.close_of(np.busday_offset(month_ends, 0, roll="backward")), 12
         if self.every == "week":
             return clock.close_of(days[::7]), 52

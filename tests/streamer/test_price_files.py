@@ -222,7 +222,7 @@ def test_an_empty_price_is_skipped_and_counted(read, cell):
         (rows("Date,Close\n", "{},{}", [1.5, '"1.6', 1.7]), "line 3: a quotation mark is unclosed"),
         ("time,price\n1.70673E+12,1.5\n1.70673E+12,1.6\n", "line 2: '1.70673E+12'"),
         ('{"p":1.5}\n[1.6]\n', "line 2: this is not a JSON object"),
-        ('{"p":' + "[" * 9999 + "]" * 9999 + "}", "line 1: this is not a JSON object"),
+        ('{"p":' + "[" * 10**6 + "]" * 10**6 + "}", "line 1: this is not a JSON object"),
         (zipped(PLAIN).replace(b"\x14\x03\x14", b"\x14\x03\x4b"), "cannot be read"),
         ("a," * 10_000, "over 10,000 columns"),
         ("a," * 500 + "close" + "\n" * 9999, "most rows lack most of the columns"),
