@@ -38,7 +38,7 @@ def report(name, word, *command, **variables):
 def main():
     report("tickwise --help", "Commands", TICKWISE, "--help")
     report("tickwise run --help", "Options", TICKWISE, "run", "--help")
-    report("tickwise ticks, to its first", "SIM", TICKWISE, "ticks", "sim:gbm")
+    report("tickwise ticks, to its first", "GBM", TICKWISE, "ticks", "sim:gbm")
     with tempfile.TemporaryDirectory() as cache:
         subprocess.run(["make", "--silent", ".venv/installed"], cwd=ROOT, check=True)
         seconds, shown = until("stderr", "make", "demo", NUMBA_CACHE_DIR=cache)
