@@ -26,7 +26,7 @@ from matrix_interfaces import Interfaces
 from services import Servers
 
 MOST_GROWTH, MOST_OVERHEAD, MOST_MEMORY_GROWTH = 12, 3, 1.1
-REPEAT_SECONDS = 1.0
+REPEAT_SECONDS = 3.0  # A best of five against a single run would overstate the growth.
 RESULTS = "results.json"
 
 
