@@ -104,7 +104,9 @@ def test_the_api_works_over_kafka(roles):
         chains = (each.data for each in events if each.kind == "chain")
         next(each for each in chains if (each["rate"], each["status"]["setpoint"]) == (0.02, 90))
     request = {"symbol": "LIVE", "contracts": [{"right": "put", "strike": 100, "years": 1}]}
-    assert api.post("/price", json=request).json()[0]["rate"] == pytest.approx(0.02)
+    for rate in (0.01, 0.03, 0.05, 0.02):
+        assert api.post("/settings?symbol=LIVE", json={"rate": rate}).status_code == 200
+        assert api.post("/price", json=request).json()[0]["rate"] == pytest.approx(rate)
     put = {"right": "put", "strike": api.get("/forecast?symbol=D").json()["spot"], "years": 0.25}
     quoted = {"symbol": "D", "contracts": [put]}
     [row] = wait_for(lambda: [r for r in api.post("/price", json=quoted).json() if r["gap"]], 30)

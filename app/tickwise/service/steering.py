@@ -32,8 +32,8 @@ def check_changes(symbol: str | None, learner: dict[str, Any], pricer: dict[str,
 
 def steer(
     bus: Bus, symbol: str | None, learner: dict[str, Any], pricer: dict[str, Any], timeout: float
-) -> None:
-    """Return once every change has been applied."""
+) -> int | None:
+    """Wait until every change has been applied. Returns the id of the pricers', if they had one."""
     if "preset" in learner:
         pricer = {"measure": MEASURES[learner["preset"]], **pricer}
     if pricer.get("contracts") and _is_live(bus):
@@ -69,6 +69,7 @@ def steer(
             f"No answer from a {' or a '.join(sorted(set(awaited.values())))} in {timeout:g} s. "
             "The change is safe in Kafka, and will be applied when one gets to it."
         )
+    return change.id if pricer else None
 
 
 def _is_live(bus: Bus) -> bool:

@@ -162,7 +162,9 @@ class Api:
             raise InputError('Name a setting, as in {"complexity": 80}.')
         check_changes(query.symbol, learner, pricer)
         with self._open_bus() as bus:
-            steer(bus, query.symbol, learner, pricer, ANSWER_SECONDS)
+            repriced = steer(bus, query.symbol, learner, pricer, ANSWER_SECONDS)
+        if repriced:
+            self._board.await_terms(repriced, ANSWER_SECONDS)
         return Applied(query.symbol, learner | pricer)
 
     def openapi(self) -> Any:

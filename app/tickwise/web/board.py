@@ -27,6 +27,7 @@ from tickwise_streamer.clock import MINUTE
 from tickwise_streamer.ticks import Ticks
 
 TRAIL_POINTS = 240
+_REMEMBERED_CHANGES = 1000
 
 Points = deque[tuple[int, float]]
 """Times and prices."""
@@ -74,8 +75,9 @@ class Board:
         self.terms: PricingTerms
         self.quotes: LatestQuotes
         """These two come with a reader, and so before any forecast."""
-        self.lock = threading.Lock()
+        self.lock = threading.Condition()
         """For the terms and the trails."""
+        self._changes_read: deque[int] = deque(maxlen=_REMEMBERED_CHANGES)
 
     def find(self, symbol: str | None) -> Listing:
         """The symbol's listing. It need not be named if it is the only one."""
@@ -95,6 +97,17 @@ class Board:
             _, settings = self.terms.of(forecast.symbol)
         _, quoted = self.quotes.of(forecast, settings)
         return SymbolPricer(msgspec.structs.replace(settings, **changes), quoted)
+
+    def read_terms(self) -> None:
+        with self.lock:
+            self._changes_read.extend(change.id for change in self.terms.read())
+            self.lock.notify_all()
+
+    def await_terms(self, change: int, seconds: float) -> None:
+        """The pricers may have a change before the board does, whose own pricings must have it."""
+        with self.lock:
+            if not self.lock.wait_for(lambda: change in self._changes_read, seconds):
+                raise Refusal(503, "The pricers have the change, but this server is behind them.")
 
     def take_ticks(self, ticks: Ticks) -> None:
         times, prices = ticks.time[-TRAIL_POINTS:].tolist(), ticks.price[-TRAIL_POINTS:].tolist()
@@ -140,8 +153,7 @@ class BoardReader:
             board.take_forecast(message.key, message.value)
         for _, status in readable(readers[STATUSES].poll(0), decode_status, observer):
             board.take_status(status)
-        with board.lock:
-            board.terms.read()
+        board.read_terms()
         board.quotes.read()
         observer.stepped("server", sum(each.lag() for each in readers.values()))
 
