@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -22,6 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # All of fastmath but the promise of no NaN or infinity, so that kernels can test for them.
 _FAST_MATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
 _OPTIONS = {"error_model": "numpy"}
+_CONFIGURING = threading.Lock()  # numba's settings are global, and threads compile objectives.
 _OWN_IMPORT = re.compile(r"^from (tickwise\S*) import", re.MULTILINE)
 
 
@@ -87,14 +89,15 @@ def _compile(function: Function, **options: Any) -> Function:
 def _enable_caching(compiled: Any, module: str) -> None:
     # numba would keep running a stale kernel after a callee in another file has changed. So the
     # folder is named after the sources, and numba may fall back on no other.
-    config = numba.config
-    users = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
-    root = config.CACHE_DIR or platformdirs.user_cache_dir("tickwise")
-    config.CACHE_DIR = os.path.join(root, _fingerprint(module))
-    config.CACHE_LOCATOR_CLASSES = "UserProvidedCacheLocator"
-    with suppress(RuntimeError):  # It cannot be written: compile on every start.
-        compiled.enable_caching()
-    config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = users
+    with _CONFIGURING:
+        config = numba.config
+        users = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
+        root = config.CACHE_DIR or platformdirs.user_cache_dir("tickwise")
+        config.CACHE_DIR = os.path.join(root, _fingerprint(module))
+        config.CACHE_LOCATOR_CLASSES = "UserProvidedCacheLocator"
+        with suppress(RuntimeError):  # It cannot be written: compile on every start.
+            compiled.enable_caching()
+        config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = users
 
 
 @cache

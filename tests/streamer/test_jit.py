@@ -1,7 +1,9 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import pytest
 
 from tickwise_learner.mixture import log_density, tail
@@ -50,6 +52,15 @@ def test_only_the_first_start_compiles_and_it_says_so_once(tmp_path):
     install = Install(tmp_path, BY_NAME, tmp_path / "cache")
     install.upgrade(1)
     assert [install.run().stderr.count("Compiling") for _ in range(2)] == [1, 0]
+
+
+def test_threads_that_compile_at_once_keep_to_the_cache(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    before = numba.config.CACHE_DIR
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(kernel, [tail.py_func] * 200))
+    assert before == numba.config.CACHE_DIR
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_kernel_shares_no_code_with_what_was_compiled_before_it(tmp_path, monkeypatch):
